@@ -1,0 +1,1 @@
+"""Active learning: samples and labels in, rankings out."""

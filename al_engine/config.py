@@ -1,0 +1,41 @@
+"""What a user can choose about learning. Imports no torch, so that forms can check it."""
+
+from dataclasses import dataclass
+
+from al_engine.errors import InputError
+
+STRATEGIES = ("auto", "random", "least-confident", "margin", "entropy", "qbdc", "bald", "badge", "coverage")
+SYMMETRIES = ("none", "mirror", "any")
+AUGMENTATIONS = ("auto", "off")
+
+
+@dataclass(frozen=True)
+class Config:
+    """`None` and "auto" leave the choice to the engine."""
+
+    model: str = "auto"
+    strategy: str = "auto"
+    symmetry: str = "none"
+    augmentation: str = "auto"
+    input_size: int | None = None
+    steps: int | None = None
+    committee_size: int = 5
+    dropout: float | None = None
+    seed: int = 0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.model not in ("auto", "cnn") and not self.model.removeprefix("timm:") != self.model != "timm:":
+            raise InputError(f"Unknown model {self.model!r}. Use auto, cnn or timm:NAME.")
+        for name, known in (("strategy", STRATEGIES), ("symmetry", SYMMETRIES), ("augmentation", AUGMENTATIONS)):
+            if getattr(self, name) not in known:
+                raise InputError(f"Unknown {name} {getattr(self, name)!r}. Use one of: {', '.join(known)}.")
+        for name, low, high in (
+            ("input_size", 16, 512),
+            ("steps", 1, 100_000),
+            ("committee_size", 2, 16),
+            ("dropout", 0, 0.9),
+        ):
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise InputError(f"The {name.replace('_', ' ')} must be between {low} and {high}, not {value}.")
