@@ -1,0 +1,149 @@
+"""The one decoder. Pages, thumbnails, training and imports all see an image as a photo viewer shows it."""
+
+from contextlib import suppress
+from functools import cache, lru_cache
+from io import BytesIO
+from math import ceil
+
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+
+from al_engine.errors import InputError
+from al_engine.io import deep_images, limits
+
+# Pillow's own guard would refuse photos that our limit allows.
+Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
+
+# Named one by one, since some of Pillow's other plug-ins run outside programs.
+FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
+HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis", b"ftypmif1", b"ftypmsf1")
+LOSSLESS_PIXELS = 512 * 512
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def decode(data: bytes, *, fit: int | None = None) -> Image.Image:
+    """The first page or frame, upright, in mode L or RGB.
+
+    With `fit`, the image may be reduced where that is cheap, but never below a longest side of `fit`.
+    `info["original_size"]` is the full, upright (width, height).
+    """
+    try:
+        return _decode(data, fit)
+    except InputError:
+        raise
+    except UnidentifiedImageError:
+        kinds = "JPEG, PNG, WebP, TIFF, BMP, GIF or HEIC"
+        raise InputError(f"The file is not a {kinds} image." if data else "The file is empty.") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"The image is over the limit of {limits.MAX_PIXELS:,} pixels.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # The codecs raise nearly every type of exception on damaged data.
+        raise InputError(f"The image is damaged or incomplete: {error}.") from error
+
+
+def for_browser(data: bytes, *, fit: int) -> tuple[bytes, str]:
+    """Bytes and their content type, with a longest side of at most `fit`. Small images lose nothing."""
+    image = decode(data, fit=fit)
+    width, height = image.info["original_size"]
+    image.thumbnail((fit, fit), Image.Resampling.BICUBIC)
+    encoded = BytesIO()
+    if width * height <= LOSSLESS_PIXELS:
+        image.save(encoded, "PNG", compress_level=1)
+        return encoded.getvalue(), "image/png"
+    image.save(encoded, "JPEG", quality=90, subsampling=0)
+    return encoded.getvalue(), "image/jpeg"
+
+
+def _decode(data: bytes, fit: int | None) -> Image.Image:
+    image = deep_images.read(data) or _open(data)
+    limits.check_pixels(*image.size)
+    width, height = image.size
+    if fit and max(width, height) >= 2 * fit:
+        scale = fit / max(width, height)
+        image.draft(None, (ceil(width * scale), ceil(height * scale)))
+    image.load()
+    turn = UPRIGHT.get(_orientation(image))
+    profile = image.info.get("icc_profile")
+
+    image = _opaque(image)
+    if fit and (factor := max(image.size) // (2 * fit)) > 1:
+        image = image.reduce(factor)
+    image = _in_srgb(image, profile)
+    if turn is not None:
+        image = image.transpose(turn)
+        if turn in (UPRIGHT[5], UPRIGHT[6], UPRIGHT[7], UPRIGHT[8]):
+            width, height = height, width
+    image.info = {"original_size": (width, height)}
+    return image
+
+
+def _open(data: bytes) -> Image.Image:
+    if data[4:12] in HEIC_BRANDS:
+        _enable_heic()
+        return Image.open(BytesIO(data), formats=["HEIF"])
+    return Image.open(BytesIO(data), formats=FORMATS)
+
+
+@cache
+def _enable_heic() -> None:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise InputError("HEIC images need an extra: pip install 'pickwise[heic]'") from None
+    pillow_heif.register_heif_opener()
+
+
+def _orientation(image: Image.Image) -> int:
+    """The turn still to be made: Pillow has turned a TIFF while loading it. A viewer ignores broken EXIF data."""
+    if "orientation" in image.info:
+        return int(image.info["orientation"])
+    if "exif" in image.info:
+        with suppress(Exception):
+            return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """In mode L, RGB or CMYK. Transparency becomes white, or black behind a drawing that is itself all white."""
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    if not image.has_transparency_data:
+        return image if image.mode in (mode, "CMYK") else image.convert(mode)
+    image = image.convert(mode + "A")
+    alpha = image.getchannel("A")
+    flat = Image.new(mode, image.size, "white")
+    flat.paste(image, mask=alpha)
+    if not any(flat.convert("L").histogram()[:240]):
+        flat = Image.new(mode, image.size, "black")
+        flat.paste(image, mask=alpha)
+    return flat
+
+
+def _in_srgb(image: Image.Image, profile: object) -> Image.Image:
+    if image.mode == "L":
+        return image
+    if isinstance(profile, bytes) and (transform := _transform(profile, image.mode)):
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for sRGB itself, and for a profile that is broken or doesn't fit the image, which viewers ignore."""
+    try:
+        source = ImageCms.getOpenProfile(BytesIO(profile))
+        if ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return None
+        # Without its one-pixel cache, threads can share a transform.
+        return ImageCms.buildTransform(
+            source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+        )
+    except ImageCms.PyCMSError:
+        return None

@@ -1,0 +1,179 @@
+"""The files of a folder, zip or tar. An archive is never unpacked to disk, so its paths and links reach nothing."""
+
+import lzma
+import os
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from al_engine.errors import InputError
+from al_engine.io import limits
+
+CLUTTER = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information"}
+ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar"}
+LINK = "It is a link or a device, and only an archive's ordinary files are read."
+ZIP_UTF8_FLAG = 0x800
+ZIP_ENCRYPTED_FLAG = 0x1
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One file. `key` is its relative path, with forward slashes. `read` raises InputError if it can't be had."""
+
+    key: str
+    read: Callable[[], bytes]
+
+
+def walk(path: Path, *, within: Path | None = None) -> Iterator[Entry]:
+    """The files of a folder or archive, or a lone file itself, always in the same order and without clutter.
+
+    With `within`, a folder's links are followed only to places inside that folder.
+    """
+    if path.is_dir():
+        return _folder(str(path), "", within, frozenset())
+    if not path.is_file():
+        raise InputError(f"{path} is not a folder or a file. Check the path.")
+    if is_archive(path):
+        return (entry for entry in _archive(path) if not is_clutter(entry.key))
+    if path.suffix.lower() in ARCHIVE_SUFFIXES:
+        raise InputError(f"{path.name} is not a zip or tar archive, or is damaged.")
+    return iter([Entry(_text(os.fsencode(path.name)), partial(read_file, path))])
+
+
+def is_archive(path: Path) -> bool:
+    try:
+        return _is_zip(path) or tarfile.is_tarfile(path)
+    except ARCHIVE_ERRORS as error:
+        raise InputError(f"{path.name} can't be read: {error}.") from error
+
+
+def is_clutter(key: str) -> bool:
+    """Hidden files, and what operating systems leave in folders."""
+    return any(part in CLUTTER or (part.startswith(".") and part.strip(".")) for part in key.lower().split("/"))
+
+
+def read_file(path: str | Path) -> bytes:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - building a Path takes longer than reading a small image
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError("It is not an ordinary file.")
+        limits.check_file_size(status.st_size)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read()
+    except OSError as error:
+        raise InputError(f"The file can't be read: {error.strerror}.") from error
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise InputError(reason)
+
+
+def _text(name: bytes, legacy: str = "cp1252") -> str:
+    try:
+        return name.decode()
+    except UnicodeDecodeError:
+        return name.decode(legacy, "backslashreplace")
+
+
+def _folder(folder: str, prefix: str, within: Path | None, above: frozenset[str]) -> Iterator[Entry]:
+    real = os.path.realpath(folder)
+    if real in above:
+        return
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208 - names alone, so that a huge folder takes little memory
+    except OSError as error:
+        yield Entry(prefix or ".", partial(_refuse, f"The folder can't be read: {error.strerror}."))
+        return
+    for name in names:
+        if is_clutter(name):
+            continue
+        key, path = prefix + _text(os.fsencode(name)), f"{folder}{os.sep}{name}"
+        if within and not Path(os.path.realpath(path)).is_relative_to(within):
+            yield Entry(key, partial(_refuse, "It is a link to a place outside the import folder."))
+        elif os.path.isdir(path):  # noqa: PTH112
+            yield from _folder(path, key + "/", within, above | {real})
+        else:
+            yield Entry(key, partial(read_file, path))
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\3\4", b"PK\5\6")
+
+
+def _archive(path: Path) -> Iterator[Entry]:
+    try:
+        yield from _zip(path) if _is_zip(path) else _tar(path)
+    except InputError:
+        raise
+    except (*ARCHIVE_ERRORS, ValueError) as error:
+        raise InputError(f"The archive is damaged or incomplete: {error}.") from error
+
+
+def _member(name: str, read: Callable[[], bytes]) -> Entry:
+    name = name.replace("\\", "/")
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if ".." in parts or name.startswith("/") or name[1:3] == ":/":
+        return Entry(name, partial(_refuse, "Its path leads outside the archive."))
+    return Entry("/".join(parts), read)
+
+
+def _zip(path: Path) -> Iterator[Entry]:
+    # Entries may be read after the walk has ended, so the file stays open until the last of them is dropped.
+    archive = zipfile.ZipFile(path)
+    members = archive.infolist()
+    unpacked = sum(member.file_size for member in members)
+    limits.check_archive(entries=len(members), unpacked=unpacked, packed=path.stat().st_size)
+    for member in members:
+        name = member.filename
+        if not member.flag_bits & ZIP_UTF8_FLAG:
+            # macOS writes UTF-8 without saying so.
+            with suppress(UnicodeEncodeError):
+                name = _text(name.encode("cp437"), "cp437")
+        if not name.endswith(("/", "\\")):
+            yield _member(name, partial(_read_zipped, archive, member))
+
+
+def _read_zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    if stat.S_ISLNK(member.external_attr >> 16):
+        raise InputError(LINK)
+    if member.flag_bits & ZIP_ENCRYPTED_FLAG:
+        raise InputError("It is protected by a password. Make a zip without one.")
+    # zipfile can't bound what the other methods unpack to.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError("It is compressed by a method other than Deflate. Unpack the zip and add the folder.")
+    limits.check_file_size(member.file_size)
+    try:
+        with archive.open(member) as file:
+            return file.read(member.file_size)
+    except (*ARCHIVE_ERRORS, ValueError) as error:
+        raise InputError(f"It is damaged in the archive: {error}.") from error
+
+
+def _tar(path: Path) -> Iterator[Entry]:
+    packed, entries, unpacked = path.stat().st_size, 0, 0
+    with tarfile.open(path, encoding="utf-8") as archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # It would keep every header.
+            entries, unpacked = entries + 1, unpacked + member.size
+            limits.check_archive(entries=entries, unpacked=unpacked, packed=packed)
+            if not member.isdir():
+                yield _member(_text(member.name.encode(errors="surrogateescape")), _read_tarred(archive, member))
+
+
+def _read_tarred(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Callable[[], bytes]:
+    """Read it now, because a compressed tar can't be gone back through."""
+    if not member.isfile() or not (file := archive.extractfile(member)):
+        return partial(_refuse, LINK)
+    if member.size > limits.MAX_FILE_BYTES:
+        return partial(_refuse, limits.too_large(member.size))
+    data = file.read()
+    return lambda: data
