@@ -1,0 +1,50 @@
+"""Label files in each form that people bring, read into the same rows."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from al_engine.errors import InputError
+from al_engine.io import sources, tables
+from al_engine.io.labels import ecotaxa, folders, label_studio, plain
+from al_engine.io.labels.rows import Columns, LabelRow
+
+# A workbook is a zip too.
+WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
+# Each recognises its own header, and the first to do so reads the table.
+TABLE_FORMATS = (ecotaxa, label_studio, plain)
+
+
+def read_labels(
+    path: Path, *, columns: Columns, classes: Collection[str] = (), within: Path | None = None
+) -> Iterator[LabelRow]:
+    """The rows of a table, an EcoTaxa archive or class folders. `classes` helps to tell which folders are classes."""
+    if path.is_file() and not sources.is_archive(path):
+        return _file_rows(sources.read_file(path), columns)
+    keys: list[str] = []
+    taxa: list[LabelRow] = []
+    manifest = None
+    for entry in sources.walk(path, within=within):
+        if entry.key in WORKBOOK_PARTS and path.is_file():
+            return _file_rows(sources.read_file(path), columns)
+        if ecotaxa.is_table(entry.key):
+            taxa.extend(ecotaxa.archived_rows(entry))
+        elif folders.is_manifest(entry.key):
+            manifest = entry
+        else:
+            keys.append(entry.key)
+    return iter(taxa) if taxa else folders.rows(keys, manifest, classes)
+
+
+def _file_rows(data: bytes, columns: Columns) -> Iterator[LabelRow]:
+    content = tables.load(data)
+    if isinstance(content, tables.Records) and label_studio.holds_tasks(content):
+        return label_studio.task_rows(content, columns)
+    try:
+        table = tables.table_of(content, lambda cells: any(f.is_header(cells, columns) for f in TABLE_FORMATS))
+    except tables.NoHeaderError as error:
+        if columns != Columns() or not (headless := plain.headless_table(content)):
+            raise InputError(f"{plain.wanted_header(columns)} {error}") from None
+        table = headless
+    reader = next(form for form in TABLE_FORMATS if form.is_header(table.columns, columns))
+    rows: Iterator[LabelRow] = reader.rows(table, columns)
+    return rows

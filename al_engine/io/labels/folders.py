@@ -1,0 +1,64 @@
+"""Class folders: each file has the class that its folder is named after."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from al_engine.errors import InputError
+from al_engine.io import tables
+from al_engine.io.labels.rows import LabelRow
+from al_engine.io.sources import Entry
+
+# Our exports add this table, because keys and classes may hold characters that a path can't.
+MANIFEST = "pickwise-labels.csv"
+MANIFEST_COLUMNS = ["key", "label", "source", "prediction", "confidence", "file"]
+SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+
+
+def is_manifest(key: str) -> bool:
+    return key.rpartition("/")[2] == MANIFEST
+
+
+def class_depth(folders: Iterable[str], classes: Collection[str]) -> int:
+    """Which level of folders names the classes.
+
+    It is the first that holds a known class. Failing that, it is the top, as for torchvision's ImageFolder,
+    but below any one folder that wraps the rest, and below folders such as train and test.
+    """
+    paths = [folder.split("/") for folder in set(folders) if folder]
+    depths = range(max(map(len, paths), default=1))
+    levels = [{path[depth] for path in paths if len(path) > depth} for depth in depths]
+    known = (depth for depth in depths if any(name in classes for name in levels[depth]))
+    varied = (depth for depth in depths if len(levels[depth]) > 1 and not set(map(str.lower, levels[depth])) <= SPLITS)
+    return next(known, next(varied, depths[-1]))
+
+
+def class_of(folder: str, depth: int) -> str:
+    return "".join(folder.split("/")[depth : depth + 1])
+
+
+def rows(keys: list[str], manifest: Entry | None, classes: Collection[str]) -> Iterator[LabelRow]:
+    if manifest:
+        yield from _exported_rows(keys, manifest)
+        return
+    if not any("/" in key for key in keys):
+        raise InputError("It holds no class folders and no EcoTaxa table. Put each class's files in its own folder.")
+    depth = class_depth((key.rpartition("/")[0] for key in keys), classes)
+    for key in keys:
+        inside = "/".join(key.split("/")[depth + 1 :])
+        yield LabelRow(key, key, class_of(key.rpartition("/")[0], depth), other_key=inside)
+
+
+def _exported_rows(keys: list[str], manifest: Entry) -> Iterator[LabelRow]:
+    """The folder that a file is in now gives its class, so that an export can be corrected by moving files."""
+    table = tables.table_of(tables.load(manifest.read()), lambda cells: cells[:6] == MANIFEST_COLUMNS)
+    names, files = {}, {}
+    for row in table.rows:
+        key, label, source, _, _, file = row.cells[:6]
+        folder, _, inside = file.partition("/")
+        names[folder], files[inside] = label, (key, folder, source)
+    top = manifest.key.removesuffix(MANIFEST)
+    for path in keys:
+        folder, _, inside = path.removeprefix(top).partition("/")
+        key, first_folder, source = files.get(inside, (inside or path, folder, ""))
+        by_model = source == "model" and folder == first_folder
+        label = names.get(folder, folder) if inside else ""
+        yield LabelRow(path, key, label, "model" if by_model else "", other_key=path)

@@ -1,0 +1,46 @@
+"""A table with a key column and a label column. Pickwise's own exports are of this form."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from al_engine.io.labels.rows import Columns, LabelRow, cell, key_positions, label_positions, only_position, positions
+from al_engine.io.tables import Content, NoHeaderError, Row, Table, quoted, table_of
+
+IMAGE_NAME = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp|gif|hei[cf])\s*$", re.IGNORECASE)
+
+
+def is_header(cells: list[str], columns: Columns) -> bool:
+    return bool(label_positions(cells, columns.label) and key_positions(cells, columns.key))
+
+
+def wanted_header(columns: Columns) -> str:
+    key = quoted(columns.key) if columns.key else "a key column (key, path, filename, image or id)"
+    label = quoted(columns.label) if columns.label else "a label column (label, class or category)"
+    return f"No header has both {key} and {label}. Add such a header, or name the columns."
+
+
+def headless_table(content: Content) -> Table | None:
+    """Two columns need no header if the first row starts with an image's name."""
+    try:
+        table = table_of(content, lambda cells: len(cells) == 2 and bool(IMAGE_NAME.search(cells[0])))
+    except NoHeaderError:
+        return None
+    if table.header_row != 1 or len(table.columns) != 2:
+        return None
+    return Table(["key", "label"], chain([Row(1, table.columns)], table.rows))
+
+
+def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
+    header = table.columns
+    key = only_position(header, key_positions(header, columns.key), "key")
+    label = only_position(header, label_positions(header, columns.label), "label")
+    source = positions(header, ["source"])
+    # Our export's metadata may have a column of this name, which says nothing of who gave the label.
+    annotator = [] if positions(header, ["prediction"]) else positions(header, ["annotator"])
+    predicted = header[label] == "prediction"
+    for number, cells, problem in table.rows:
+        by_model = predicted or cell(cells, source).lower() == "model"
+        yield LabelRow(
+            f"row {number}", cells[key], cells[label], "model" if by_model else "", cell(cells, annotator), "", problem
+        )

@@ -1,0 +1,76 @@
+"""What every label format yields, and how its columns are found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from al_engine.errors import InputError
+from al_engine.io.tables import heading, quoted
+
+# In order of preference.
+KEY_HEADINGS = (
+    *("key", "filepath", "path", "imagepath", "imgpath", "relativepath", "filename", "file", "imgfilename"),
+    *("imagefilename", "imagefile", "imagename", "image", "img", "photo", "picture", "imageurl", "url"),
+    *("imageid", "sample", "sampleid", "id", "name"),
+)
+# Any one of these will do, but between two only "label" is preferred.
+LABEL_HEADINGS = (
+    *("label", "labels", "class", "classes", "classname", "category", "species", "taxon", "tag", "tags"),
+    *("annotation", "choice", "target", "code"),
+)
+
+
+class LabelRow(NamedTuple):
+    """One claim that a sample has a class. `place` is where the user can find it, such as "row 7"."""
+
+    place: str
+    key: str
+    label: str
+    # Why a row that names a class is still no person's label.
+    doubt: Literal["", "model", "unconfirmed"] = ""
+    annotator: str = ""
+    # A second spelling to try, if no sample has `key`.
+    other_key: str = ""
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named. One left empty is found by its usual names."""
+
+    key: str = ""
+    label: str = ""
+
+
+def positions(header: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Where the first of `names` that is in the header stands."""
+    headings = [heading(cell) for cell in header]
+    for name in names:
+        if (wanted := heading(name)) in headings:
+            found = [index for index, cell in enumerate(headings) if cell == wanted]
+            return [index for index in found if header[index].strip() == name] or found
+    return []
+
+
+def key_positions(header: Sequence[str], chosen: str) -> list[int]:
+    return positions(header, [chosen] if chosen else KEY_HEADINGS)
+
+
+def label_positions(header: Sequence[str], chosen: str) -> list[int]:
+    if chosen:
+        return positions(header, [chosen])
+    return positions(header, ["label"]) or [i for i, cell in enumerate(header) if heading(cell) in LABEL_HEADINGS]
+
+
+def only_position(header: Sequence[str], found: list[int], role: str) -> int:
+    if len(found) > 1:
+        names = " and ".join(quoted(header[index]) for index in found[:5])
+        raise InputError(f"The columns {names} could each be the {role}. Name the {role} column, or remove the others.")
+    if not found:
+        raise InputError(f"No column holds the {role}. Name it: one of {', '.join(map(quoted, header[:30]))}.")
+    return found[0]
+
+
+def cell(cells: Sequence[str], found: list[int]) -> str:
+    """The tidied cell of a column that a file may lack."""
+    return cells[found[0]].strip() if found else ""

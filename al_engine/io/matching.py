@@ -1,0 +1,196 @@
+"""Finding the key or class that a user's spelling means. An exact spelling always wins, and nothing is guessed."""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
+
+from al_engine.errors import InputError
+from al_engine.io.cells import unescape
+from al_engine.io.tables import quoted
+
+URL = re.compile(r"[a-z][a-z0-9]+://", re.IGNORECASE)
+STUDIO_UPLOAD = re.compile(r"(?:^|/)upload/\d+/[0-9a-f]{8}-([^/]+)$")
+STUDIO_LOCAL = "/data/local-files/?d="
+# Label Studio cuts a long name short, and ends it with seven random characters.
+STUDIO_CUT = re.compile(r"(.{60,})_[a-z0-9]{7}(\.\w+)")
+LONGEST_PATH = 4096
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+SEPARATORS = re.compile(r"[,;|/\n+&]|\band\b")
+
+Index = dict[str, list[str]]
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and with accents composed."""
+    return unicodedata.normalize("NFC", " ".join(text.translate(INVISIBLE).split()))
+
+
+def _tidy_path(text: str) -> str:
+    return "/".join(part for part in tidy(unescape(text)).replace("\\", "/").split("/") if part not in ("", "."))
+
+
+def _folded_path(text: str) -> str:
+    return _tidy_path(text).casefold()
+
+
+def _file_name(text: str) -> str:
+    return _folded_path(text).rpartition("/")[2]
+
+
+def _studio_name(key: str) -> str:
+    """The name that Label Studio gives to an uploaded file, without its random prefix."""
+    return re.sub(r"[^-\w.]", "", _file_name(key).replace(" ", "_"))
+
+
+def _index(texts: Iterable[str], spelling: Callable[[str], str]) -> Index:
+    index: Index = defaultdict(list)
+    for text in texts:
+        index[spelling(text)].append(text)
+    return dict(index)
+
+
+def _only(text: str, found: list[str], advice: str) -> str:
+    if len(found) > 1:
+        others = f", or {len(found) - 2:,} more" if len(found) > 2 else ""
+        raise InputError(f"{quoted(text)} could be {quoted(found[0])} or {quoted(found[1])}{others}. {advice}")
+    return found[0]
+
+
+class KeyMatcher:
+    """Finds a pool's keys. The indexes are built only when a spelling isn't exact."""
+
+    def __init__(self, keys: Collection[str]) -> None:
+        self.keys = keys
+
+    def match(self, text: str, *, otherwise: str = "") -> str:
+        """The one key that `text` means, or else that `otherwise` does. Raises InputError with the reason."""
+        if text in self.keys:
+            return text
+        if not text.strip():
+            raise InputError("It has no key.")
+        if found := self._candidates(text) or (otherwise and self._candidates(otherwise)):
+            return _only(text, found, "Give the whole key.")
+        raise InputError(f"No sample has the key {quoted(text)}.")
+
+    def _candidates(self, text: str) -> list[str]:
+        if len(text) > LONGEST_PATH:
+            return []
+        if found := self._tidied.get(_tidy_path(text)):
+            return found
+        text = text.strip()
+        if STUDIO_LOCAL in text:
+            text = unquote(text.partition(STUDIO_LOCAL)[2])
+        elif uploaded := STUDIO_UPLOAD.search(text):
+            return self._uploaded(_folded_path(unquote(uploaded[1])))
+        elif URL.match(text):
+            text = unquote(urlsplit("//host/" + text.split("://", 1)[1]).path)
+        if text in self.keys:
+            return [text]
+        path = _folded_path(text)
+        return self._endings.get(path) or self._within(path) or self._stems.get(path) or []
+
+    def _within(self, path: str) -> list[str]:
+        """Keys that `path` ends with, as when it is the file's whole path on someone's computer."""
+        parts = path.split("/")
+        for start in range(1, len(parts)):
+            ending = "/".join(parts[start:])
+            if ending in self._whole_paths:
+                return self._endings[ending]
+        return []
+
+    def _uploaded(self, name: str) -> list[str]:
+        if name in self._studio_names or not (cut := STUDIO_CUT.fullmatch(name)):
+            return self._studio_names.get(name, [])
+        similar = self._studio_starts.get(name[:60], [])
+        return [key for key in similar if (full := _studio_name(key)).startswith(cut[1]) and full.endswith(cut[2])]
+
+    @cached_property
+    def _tidied(self) -> Index:
+        return _index(self.keys, _tidy_path)
+
+    @cached_property
+    def _whole_paths(self) -> set[str]:
+        return set(map(_folded_path, self.keys))
+
+    @cached_property
+    def _endings(self) -> Index:
+        """Keys by their whole path, by their file name, and by each ending between the two."""
+        index: Index = defaultdict(list)
+        for key in self.keys:
+            parts = _folded_path(key).split("/")
+            for start in range(len(parts)):
+                index["/".join(parts[start:])].append(key)
+        return dict(index)
+
+    @cached_property
+    def _stems(self) -> Index:
+        """The same, without the suffix."""
+        index: Index = defaultdict(list)
+        for ending, keys in self._endings.items():
+            if suffixed := re.fullmatch(r"(.+)\.[a-z]\w{1,3}", ending):
+                index[suffixed[1]].extend(keys)
+        return dict(index)
+
+    @cached_property
+    def _studio_names(self) -> Index:
+        return _index(self.keys, _studio_name)
+
+    @cached_property
+    def _studio_starts(self) -> Index:
+        return _index(self.keys, lambda key: _studio_name(key)[:60])
+
+
+def _folded_name(text: str) -> str:
+    # A data frame writes 3 as 3.0 once its column has a gap.
+    return re.sub(r"^(-?\d+)\.0$", r"\1", tidy(unescape(text)).casefold())
+
+
+class ClassMatcher:
+    """Finds a pool's classes. `names` maps each name, present or former, to the class's present name."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self.names: dict[str, str] = {}
+        self._tidied: Index = defaultdict(list)
+        self._folded: Index = defaultdict(list)
+        for name, present in names.items():
+            self.add(name, present)
+
+    def add(self, name: str, present: str) -> None:
+        self.names[name] = present
+        for found in (self._tidied[tidy(name)], self._folded[_folded_name(name)]):
+            if present not in found:
+                found.append(present)
+
+    def match(self, text: str) -> str | None:
+        """The present name of the class that `text` means. Raises InputError if it means more than one."""
+        if found := self._candidates(text):
+            return _only(text, found, "Spell it exactly.")
+        listed = listed_names(text)
+        if listed and len(listed) == 1:
+            return self.match(listed[0])
+        parts = listed or [part for part in SEPARATORS.split(text[:LONGEST_PATH]) if part.strip()]
+        if listed or (len(parts) > 1 and all(map(self._candidates, parts))):
+            raise InputError(f"It gives several classes ({', '.join(map(quoted, parts[:5]))}), and a sample has one.")
+        return None
+
+    def _candidates(self, text: str) -> list[str]:
+        if text in self.names:
+            return [self.names[text]]
+        return self._tidied.get(tidy(text)) or self._folded.get(_folded_name(text)) or []
+
+
+def listed_names(text: str) -> list[str] | None:
+    """The names in a list as JSON, Python or Label Studio writes one, or None if `text` is no list."""
+    text = text.strip()
+    if not text.startswith(("[", "{")):
+        return None
+    try:
+        value = json.loads(text if '"' in text else text.replace("'", '"'), parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        return None
+    names = value.get("choices") if isinstance(value, dict) else value
+    return names if isinstance(names, list) and all(isinstance(name, str) for name in names) else None

@@ -1,0 +1,47 @@
+"""Small files for the tests of readers, imports and exports."""
+
+import zipfile
+from io import BytesIO
+
+import numpy as np
+import openpyxl
+from PIL import Image
+
+
+def encoded(image, form="PNG", **options):
+    buffer = BytesIO()
+    image.save(buffer, form, **options)
+    return buffer.getvalue()
+
+
+def picture(seed, form="PNG"):
+    """An image whose content is its own for each seed."""
+    return encoded(Image.fromarray(np.random.default_rng(seed).integers(0, 256, (12, 16), dtype=np.uint8)), form)
+
+
+def write_folder(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder
+
+
+def write_zip(path, files):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return path
+
+
+def workbook(*sheets, merge=None):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    if merge:
+        sheet.merge_cells(merge)
+    buffer = BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
