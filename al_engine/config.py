@@ -1,5 +1,7 @@
 """What a user can choose about learning. Imports no torch, so that forms can check it."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 
 from al_engine.errors import InputError
@@ -25,8 +27,10 @@ class Config:
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        if self.model not in ("auto", "cnn") and not self.model.removeprefix("timm:") != self.model != "timm:":
+        if not re.fullmatch(r"auto|cnn|timm:\S.*", self.model):
             raise InputError(f"Unknown model {self.model!r}. Use auto, cnn or timm:NAME.")
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
+            raise InputError(f"Unknown device {self.device!r}. Use auto, cpu, cuda, cuda:N or mps.")
         for name, known in (("strategy", STRATEGIES), ("symmetry", SYMMETRIES), ("augmentation", AUGMENTATIONS)):
             if getattr(self, name) not in known:
                 raise InputError(f"Unknown {name} {getattr(self, name)!r}. Use one of: {', '.join(known)}.")
@@ -35,7 +39,11 @@ class Config:
             ("steps", 1, 100_000),
             ("committee_size", 2, 16),
             ("dropout", 0, 0.9),
+            ("seed", 0, 2**63 - 1),
         ):
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise InputError(f"The {name.replace('_', ' ')} must be between {low} and {high}, not {value}.")
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]

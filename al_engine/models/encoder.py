@@ -1,0 +1,133 @@
+"""An encoder turns preprocessed images into the features that heads and strategies work on."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F  # noqa: N812
+
+from al_engine.cache import load_arrays, save_arrays
+from al_engine.models import sketch
+from al_engine.models.cnn import Cnn
+from al_engine.models.pretrained import Backbone
+from al_engine.shards import Rows, as_rows
+from al_engine.training.devices import Hardware, halving_on_overflow
+
+Network = Cnn | Backbone
+# Pixels in a batch. On a CPU, small batches stay in its cache.
+CPU_BATCH_PIXELS = 200_000
+GPU_BATCH_PIXELS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """Enough to build a network again, but for its weights."""
+
+    model: str
+    # The side of the preprocessed images. A backbone enlarges small ones to its `input_size` on the device.
+    side: int
+    input_size: int
+    # Of the CNN. With no filters there is no network yet, and the sketch serves alone.
+    channels: int = 3
+    filters: int = 0
+    dropout: float = 0
+
+    def build(self, *, pretrained: bool) -> Network | None:
+        if self.model != "cnn":
+            return Backbone(self.model, self.input_size, pretrained=pretrained)
+        if not self.filters:
+            return None
+        return Cnn(side=self.side, channels=self.channels, filters=self.filters, dropout=self.dropout)
+
+
+def as_images(pixels: Tensor) -> Tensor:
+    """From bytes with the colour last, as they are stored, to what a network takes."""
+    return pixels.permute(0, 3, 1, 2) / 255
+
+
+def batch_size(input_size: int, hardware: Hardware) -> int:
+    return max(4, (GPU_BATCH_PIXELS if hardware.gpu else CPU_BATCH_PIXELS) // input_size**2)
+
+
+@dataclass
+class Encoder:
+    design: Design
+    network: Network | None
+    # For each member of the committee, a mask for each dropped layer.
+    committee: list[list[Tensor]]
+    # What one image costs the network.
+    operations: int
+    hardware: Hardware
+
+    @classmethod
+    def of(cls, design: Design, network: Network | None, hardware: Hardware, *, members: int = 0) -> Self:
+        committee = [network.draw_masks(0.5) for _ in range(members)] if isinstance(network, Cnn) else []
+        return cls(design, network, committee, network.count_operations() if network else 0, hardware)
+
+    @classmethod
+    def load(cls, path: Path, hardware: Hardware) -> Self:
+        arrays, facts = load_arrays(path)
+        design = Design(**facts["design"])
+        with torch.random.fork_rng([]):
+            network = design.build(pretrained=False)
+        if network:
+            network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        committee = [[torch.tensor(mask) for mask in masks] for masks in facts["committee"]]
+        return cls(design, network, committee, facts["operations"], hardware)
+
+    def save(self, path: Path) -> None:
+        weights = self.network.state_dict() if self.network else {}
+        committee = [[mask.tolist() for mask in masks] for masks in self.committee]
+        facts = {"design": asdict(self.design), "committee": committee, "operations": self.operations}
+        save_arrays(path, {name: weight.numpy() for name, weight in weights.items()}, facts)
+
+    @property
+    def blocks(self) -> dict[str, int]:
+        """The kinds of feature and their widths, in order."""
+        return {"network": self.network.width if self.network else 0, **sketch.BLOCKS}
+
+    def encode(self, inputs: Rows, report: Callable[[float], None]) -> Rows:
+        """Rows of `id`, `features`, and `members`: each member's own features, if there is a committee."""
+        pixels, sizes = torch.from_numpy(inputs["pixels"]), torch.from_numpy(inputs["size"])
+        device, outline = self.hardware.device, sketch.Sketch().to(self.hardware.device)
+
+        @torch.no_grad()
+        def in_batches(batch: int) -> Rows:
+            features, members = [], []
+            for start in range(0, len(pixels), batch):
+                report(start / len(pixels))
+                images = as_images(pixels[start : start + batch].to(device))
+                whole, *partial = (F.normalize(part.float()) for part in self._run(images))
+                features.append(torch.cat([whole, outline(images, sizes[start : start + batch].to(device))], 1).half())
+                members.append((torch.stack(partial, 1) if partial else whole[:, :0, None]).half())
+            return as_rows(
+                inputs["id"], features=torch.cat(features).cpu().numpy(), members=torch.cat(members).cpu().numpy()
+            )
+
+        return halving_on_overflow(in_batches, batch_size(self.design.input_size, self.hardware))
+
+    def _run(self, images: Tensor) -> list[Tensor]:
+        """The network's features, then each member's."""
+        if not self._parts:
+            return [images.new_empty(len(images), 0)]
+        trunk, *tops = self._parts
+        if isinstance(trunk, Backbone):
+            return [trunk(images)]
+        shared = trunk(images.to(self.hardware.dtype))
+        return [top(shared) for top in tops]
+
+    @cached_property
+    def _parts(self) -> list[torch.nn.Module]:
+        """Copies made for speed, on the device: a trunk, and the tops that branch from it."""
+        if self.network is None:
+            return []
+        network = copy.deepcopy(self.network).eval()
+        parts: list[torch.nn.Module] = [network]
+        if isinstance(network, Cnn):
+            parts = [network.trunk(), *(network.top(masks) for masks in [network.draw_masks(0), *self.committee])]
+        return [self.hardware.place(part).to(self.hardware.dtype) for part in parts]

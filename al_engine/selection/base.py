@@ -1,0 +1,82 @@
+"""What a strategy sees, and the two plain ways to choose a batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+# Choosing a batch looks at no more samples than this, so that its cost doesn't grow with the pool.
+CANDIDATES = 2000
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """What the model makes of a chunk of samples."""
+
+    # Samples by classes.
+    probabilities: Tensor
+    # Members by samples by classes. There are no members unless the strategy asks for a committee.
+    members: Tensor
+
+    @cached_property
+    def likeliest(self) -> tuple[Tensor, Tensor]:
+        """The probabilities and columns of each sample's top few classes, best first."""
+        values, columns = self.probabilities.topk(min(3, self.probabilities.shape[1]))
+        return values, columns
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The samples that may be asked about. A strategy answers with positions among them, best first."""
+
+    scores: Tensor
+    # For some positions: their features, in a space where distances mean something, and their probabilities.
+    describe: Callable[[Tensor], tuple[Tensor, Tensor]]
+    # The features of the samples that are labelled, or being labelled now.
+    covered: Tensor
+    generator: torch.Generator
+
+    def shortlist(self, count: int) -> tuple[Tensor, Tensor]:
+        """Positions drawn in proportion to their scores, and the total score that each stands for.
+
+        This is priority sampling, so a weighted sum over the shortlist estimates the sum over all.
+        """
+        scores = self.scores.clamp_min(1e-12)
+        size = max(CANDIDATES, 2 * count)
+        if len(scores) <= size:
+            return torch.arange(len(scores)), scores
+        priorities, positions = (scores / (1 - torch.rand(len(scores), generator=self.generator))).topk(size + 1)
+        return positions[:-1], scores[positions[:-1]].clamp_min(priorities[-1])
+
+
+@dataclass(frozen=True)
+class Strategy:
+    # Higher for samples that are more worth a label.
+    score: Callable[[Beliefs], Tensor]
+    choose: Callable[[Offer, int], Tensor]
+    # Why a sample was chosen, for the annotator.
+    reason: str
+    committee: bool = False
+
+
+def at_random(offer: Offer, count: int) -> Tensor:
+    return torch.randperm(len(offer.scores), generator=offer.generator)[:count]
+
+
+def best_distinct(offer: Offer, count: int) -> Tensor:
+    """The highest scores, with ties broken by the seed. Copies of a sample that is chosen or covered come last."""
+    shuffled = at_random(offer, len(offer.scores))
+    best = shuffled[offer.scores[shuffled].argsort(descending=True, stable=True)[: max(CANDIDATES, count)]]
+    seen = {row.tobytes() for row in offer.covered.numpy()}
+    repeats = []
+    for row in offer.describe(best)[0].numpy():
+        repeats.append(row.tobytes() in seen)
+        seen.add(row.tobytes())
+    return best[torch.tensor(repeats).argsort(stable=True)[:count]]
+
+
+def squared_distances(points: Tensor, others: Tensor) -> Tensor:
+    products = torch.addmm(others.square().sum(1), points, others.T, alpha=-2)
+    return products.add_(points.square().sum(1, keepdim=True)).clamp_min_(0)

@@ -1,0 +1,47 @@
+"""Uncertainty herding: each pick is the sample that brings the most doubtful samples close to a label."""
+
+import torch
+from torch import Tensor
+
+from al_engine.selection.base import Beliefs, Offer, squared_distances
+from al_engine.selection.uncertainty import margin
+
+POWER = 2
+RECHECKED = 32
+COVERED_CHUNK = 4096
+
+
+def doubt(beliefs: Beliefs) -> Tensor:
+    return margin(beliefs) ** POWER
+
+
+def choose(offer: Offer, count: int) -> Tensor:
+    positions, weights = offer.shortlist(count)
+    features, _ = offer.describe(positions)
+    weights = weights / weights.sum()
+    distances = squared_distances(features, features)
+    if len(offer.covered):
+        chunks = offer.covered.split(COVERED_CHUNK)
+        to_label = torch.stack([squared_distances(features, chunk).amin(1) for chunk in chunks]).amin(0)
+        width = weights @ to_label
+    else:
+        to_label, width = torch.full_like(weights, torch.inf), distances.mean() / 2
+    width = width.clamp_min(1e-6)
+    # The floor keeps clear of denormal numbers, which are slow.
+    kernel = distances.div_(-width).clamp_min_(-30).exp_()
+    return positions[_greedy(kernel, weights, (-to_label / width).exp(), count)]
+
+
+def _greedy(kernel: Tensor, weights: Tensor, covered: Tensor, count: int) -> list[int]:
+    """A gain can only fall as the batch grows, so only the few that led last time need computing again."""
+    gains = (kernel - covered).relu_() @ weights
+    chosen: list[int] = []
+    while len(chosen) < count:
+        leaders = gains.topk(min(RECHECKED, len(gains) - len(chosen))).indices
+        gains[leaders] = fresh = (kernel[leaders] - covered).relu_() @ weights
+        if fresh.max() >= gains.max():
+            best = int(leaders[fresh.argmax()])
+            chosen.append(best)
+            covered = covered.maximum(kernel[best])
+            gains[best] = -1
+    return chosen

@@ -1,0 +1,126 @@
+"""Replay labelled data through the learner, with an annotator who is never wrong."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from al_engine.config import Config
+from al_engine.data import NO_IDS, Ids, Labels, ModelInfo, Progress, Samples, unreported
+from al_engine.errors import InputError
+from al_engine.io.sources import walk
+from al_engine.learner import Learner
+
+# Between refreshes the annotator labels this share of the labels so far, and at least this many.
+BATCH_SHARE = 0.1
+LEAST_BATCH = 5
+
+
+@dataclass(frozen=True)
+class LabelledData:
+    """Sample `i` is read by `readers[i]`, and has the class `names[i]`."""
+
+    readers: Sequence[Callable[[], bytes]]
+    names: Sequence[str]
+
+    @classmethod
+    def from_folders(cls, source: Path) -> "LabelledData":
+        """A folder or archive in which each file's class is the name of the folder that holds it."""
+        entries = [entry for entry in walk(source) if "/" in entry.key]
+        if not entries:
+            raise InputError(f"{source} has no class folders. Put each image in a folder named after its class.")
+        return cls([entry.read for entry in entries], [entry.key.split("/")[-2] for entry in entries])
+
+    def samples(self, order: Ids) -> Samples:
+        return Samples(order, lambda sample: self.readers[sample]())
+
+
+@dataclass(frozen=True)
+class Result:
+    strategy: str
+    seed: int
+    labels: int
+    accuracy: float
+    # Since this run began.
+    seconds: float
+    model: str
+
+
+def simulate(
+    train: LabelledData,
+    test: LabelledData,
+    budgets: Sequence[int],
+    config: Config,
+    *,
+    strategies: Sequence[str] = (),
+    seeds: int = 1,
+    progress: Progress = unreported,
+) -> Iterator[Result]:
+    """A result for each strategy, seed and budget. Runs share preprocessed images and frozen features."""
+    if not budgets or min(budgets) < 1 or max(budgets) > len(train.names):
+        raise InputError(f"Each budget must be between 1 and {len(train.names):,}, the number of training samples.")
+    if seeds < 1:
+        raise InputError("The number of seeds must be at least 1.")
+    if not set(train.names) & set(test.names):
+        raise InputError("The training and test sets have no class in common. Their folders must have the same names.")
+    configs = [
+        replace(config, strategy=strategy, seed=config.seed + seed)
+        for strategy in strategies or [config.strategy]
+        for seed in range(seeds)
+    ]
+    with TemporaryDirectory(prefix="pickwise-") as folder:
+        for each in configs:
+            yield from Run(train, test, each, Path(folder), progress).play(budgets)
+
+
+class Run:
+    """One strategy with one seed."""
+
+    def __init__(
+        self, train: LabelledData, test: LabelledData, config: Config, folder: Path, progress: Progress
+    ) -> None:
+        self.config, self.progress = config, progress
+        self.learner, self.test_folder = Learner(folder / "pool", config), folder / "test"
+        self.pool = train.samples(np.random.default_rng(config.seed).permutation(len(train.names)))
+        self.test = test.samples(np.arange(len(test.names)))
+        classes = np.unique([*train.names, *test.names], return_inverse=True)[1]
+        self.truth, self.test_truth = np.split(classes, [len(train.names)])
+        self.labels = Labels(NO_IDS, NO_IDS)
+
+    def play(self, budgets: Sequence[int]) -> Iterator[Result]:
+        started = time.perf_counter()
+        model = self._retrain(None)
+        for budget in sorted(set(budgets)):
+            while len(self.labels.ids) < budget:
+                if self.learner.retrain_due(model, self.labels, paused=False):
+                    model = self._retrain(model)
+                self._ask(model, budget)
+            model = self._retrain(model)
+            accuracy = self._accuracy(model)
+            seconds = time.perf_counter() - started
+            yield Result(self.config.strategy, self.config.seed, budget, accuracy, seconds, model.model)
+
+    def _retrain(self, previous: ModelInfo | None) -> ModelInfo:
+        model = self.learner.retrain(self.pool, self.labels, previous=previous, progress=self.progress)
+        self.learner.prune([model.version])
+        return model
+
+    def _ask(self, model: ModelInfo, budget: int) -> None:
+        while self.learner.widen(model, self.pool, self.labels, progress=self.progress):
+            pass
+        labelled = self.labels.ids
+        count = min(budget - len(labelled), max(LEAST_BATCH, int(BATCH_SHARE * len(labelled))))
+        asked = self.learner.refresh(model, self.labels, askable=np.setdiff1d(self.pool.ids, labelled), count=count).ids
+        if not len(asked):
+            raise InputError(
+                f"Only {len(labelled):,} training files are readable images, too few for {budget:,} labels."
+            )
+        ids = np.concatenate([labelled, asked])
+        self.labels = Labels(ids, self.truth[ids])
+
+    def _accuracy(self, model: ModelInfo) -> float:
+        predicted = self.learner.predict(model, self.labels, self.test, self.test_folder, progress=self.progress)
+        return float(np.mean(predicted.classes[:, 0] == self.test_truth[predicted.ids]))

@@ -1,0 +1,1 @@
+"""What to train, on which device, and the loop that does it."""

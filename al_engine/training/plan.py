@@ -1,0 +1,104 @@
+"""What `auto` decides, from the images, the labels and the class of hardware. No rule needs validation labels."""
+
+from al_engine.config import Config
+from al_engine.inputs import Survey
+from al_engine.models.encoder import Design
+from al_engine.models.pretrained import DINOV2_BASE, DINOV2_SMALL
+from al_engine.training.augment import Augmentation
+from al_engine.training.devices import Hardware
+from al_engine.training.loop import Recipe
+
+# Grey images up to this side are glyphs and icons, far from the photos that backbones were trained on.
+GLYPH_SIDE = 40
+# Estimates of time that bound the work, and the bytes of images that training may hold.
+PART_SECONDS = 2.5
+FINE_TUNING_SECONDS = 120
+READING_SECONDS = 30
+TRAINING_BYTES = 256 * 2**20
+FINE_TUNING_LABELS = 100
+LEAST_NEW_LABELS = 10
+
+
+def choose_model(config: Config, survey: Survey, hardware: Hardware) -> str:
+    if config.model != "auto":
+        return config.model
+    if survey.side <= GLYPH_SIDE and not survey.coloured:
+        return "cnn"
+    return DINOV2_BASE if hardware.roomy else DINOV2_SMALL
+
+
+def design_cnn(config: Config, survey: Survey, hardware: Hardware) -> Design:
+    """With no filters yet: see `grow_cnn`."""
+    side = config.input_size or min(96 if hardware.gpu else 48, max(16, _round_up(survey.side, 4)))
+    return Design("cnn", side, side)
+
+
+def grow_cnn(design: Design, config: Config, hardware: Hardware, *, coloured: bool) -> Design:
+    dropout = (0.25 if hardware.gpu else 0.1) if config.dropout is None else config.dropout
+    return Design("cnn", design.side, design.side, 3 if coloured else 1, 64 if hardware.gpu else 32, dropout)
+
+
+def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardware) -> Design:
+    small = survey.side <= 48
+    if config.input_size:
+        size = config.input_size
+    elif hardware.gpu:
+        size = 224
+    else:
+        size = 112 if small else 168
+    # Small images are cached as they are, and enlarged on the device.
+    return Design(model, min(size, _round_up(survey.side, 16)) if small else size, size)
+
+
+def cnn_recipe(design: Design, config: Config, survey: Survey, hardware: Hardware, labels: int) -> Recipe:
+    unlabelled = min(30_000 if hardware.gpu else 6_000, int(READING_SECONDS / _reading_seconds(survey)))
+    steps = min(6_000, 2_000 + labels) if hardware.gpu else min(3_000, 300 + 4 * labels, 900 + labels // 2)
+    batch = 64 if hardware.gpu else 32
+    return Recipe(
+        config.steps or steps,
+        batch,
+        4e-3,
+        _augmentation(config),
+        unlabelled=min(unlabelled, images_that_fit(design) // 2),
+        unlabelled_batch=batch * (4 if hardware.gpu else 2),
+    )
+
+
+def fine_tuning_recipe(
+    config: Config, hardware: Hardware, *, labels: int, pool: int, operations: int, batch_norm: bool
+) -> Recipe | None:
+    """None while the backbone is better left frozen: with few labels, or where it would take too long."""
+    batch = 64 if hardware.gpu else 32
+    steps = config.steps or (min(1_200, 300 + labels // 5) if hardware.gpu else 300)
+    seconds = (3 * steps * batch + pool) * operations / hardware.speed
+    if not config.steps and (labels < FINE_TUNING_LABELS or (seconds > FINE_TUNING_SECONDS and not hardware.gpu)):
+        return None
+    # Batch norm makes a network insensitive to the scale of its weights, so it takes far larger steps.
+    return Recipe(steps, batch, 5e-4 if batch_norm else 2e-5, _augmentation(config))
+
+
+def part_size(design: Design, survey: Survey, hardware: Hardware, operations: int) -> int:
+    """How many samples to encode in one go."""
+    seconds = operations / hardware.speed + _reading_seconds(survey)
+    return max(32, min(int(PART_SECONDS / seconds), images_that_fit(design) // 4))
+
+
+def images_that_fit(design: Design) -> int:
+    return TRAINING_BYTES // (3 * design.side**2)
+
+
+def labels_between_retrainings(trained_on: int) -> int:
+    """The labels double at first. Later, when each one teaches less, they grow by a quarter."""
+    return max(LEAST_NEW_LABELS, min(trained_on, max(250, trained_on // 4)))
+
+
+def _augmentation(config: Config) -> Augmentation:
+    return Augmentation("none", 0) if config.augmentation == "off" else Augmentation(config.symmetry, 1)
+
+
+def _reading_seconds(survey: Survey) -> float:
+    return 1.5e-4 + survey.side**2 * 4e-9
+
+
+def _round_up(number: int, step: int) -> int:
+    return -(-number // step) * step
