@@ -1,0 +1,4 @@
+from pickwise.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""What the API's views share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from drf_spectacular.utils import inline_serializer
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
+
+from pickwise.accounts.models import User
+from pickwise.labeling.models import Via
+from pickwise.pools.access import Access, authorize
+from pickwise.pools.models import Pool, Role
+
+LARGEST_ID = 2**63 - 1
+Serializer = serializers.Serializer[Any]
+
+
+def id_field(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=0, max_value=LARGEST_ID, **options)
+
+
+class PageQuery(Serializer):
+    cursor = id_field(default=0, help_text="From the last reply. Results come after it.")
+    limit = serializers.IntegerField(min_value=1, max_value=10_000, default=100)
+
+
+def page_of(item: type[serializers.BaseSerializer[Any]]) -> Any:
+    """The schema of `View.page`'s reply."""
+    return inline_serializer(
+        f"{item.__name__.removesuffix('Serializer')}Page",
+        {
+            "results": item(many=True),
+            "cursor": serializers.IntegerField(help_text="Send it again to get what comes after these."),
+            "next": serializers.CharField(allow_null=True, help_text="The next page's URL, if there is one now."),
+        },
+    )
+
+
+class View(APIView):
+    @property
+    def user(self) -> User:
+        assert isinstance(self.request.user, User)
+        return self.request.user
+
+    @property
+    def on_page(self) -> bool:
+        """Whether a signed-in browser sent the request, and not a program with a token."""
+        return self.request.auth is None
+
+    @property
+    def via(self) -> Via:
+        return Via.PAGE if self.on_page else Via.API
+
+    @property
+    def origin(self) -> str:
+        return self.request.build_absolute_uri("/")[:-1]
+
+    def require_admin(self) -> None:
+        if not self.user.is_admin:
+            raise PermissionDenied("Only an admin may do this.")
+
+    def body(self, serializer: type[serializers.BaseSerializer[Any]], *, partial: bool = False) -> Any:
+        return _validated(serializer(data=self.request.data, partial=partial))
+
+    def query(self, serializer: type[Serializer]) -> Any:
+        return _validated(serializer(data=self.request.query_params))
+
+    def page(self, rows: QuerySet[Any], render: Callable[[Sequence[Any]], Any], *, by: str = "pk") -> Response:
+        """Cursor pagination, in rising order of a unique integer column."""
+        query = self.query(PageQuery)
+        found = list(rows.filter(**{f"{by}__gt": query["cursor"]}).order_by(by)[: query["limit"] + 1])
+        shown = found[: query["limit"]]
+        cursor = getattr(shown[-1], by) if shown else query["cursor"]
+        following = replace_query_param(self.request.build_absolute_uri(), "cursor", cursor)
+        return Response({"results": render(shown), "cursor": cursor, "next": following if found != shown else None})
+
+
+class PoolView(View):
+    """A view under pools/SLUG/. It needs a manager unless `roles` names a lower role for the HTTP method."""
+
+    roles: ClassVar[dict[str, Role]] = {}
+    access: Access
+    pool: Pool
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        method = "GET" if request.method == "HEAD" else str(request.method)
+        self.access = authorize(user=self.user, slug=kwargs["slug"], role=self.roles.get(method, Role.MANAGER))
+        self.pool = self.access.pool
+
+
+class FileView(PoolView):
+    """Replies with a file, whatever the request says that it accepts. Errors are still JSON."""
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)
+
+
+def _validated(serializer: serializers.BaseSerializer[Any]) -> Any:
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data

@@ -1,0 +1,196 @@
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.core.files.storage import default_storage
+from django.http import FileResponse, Http404, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from pickwise.api.base import FileView, PageQuery, PoolView, Serializer, page_of
+from pickwise.api.links import image_url
+from pickwise.labeling import browsing, copies, rankings
+from pickwise.learning import erasing, status
+from pickwise.pools import previews
+from pickwise.pools.classes import Classes
+from pickwise.pools.locking import locked
+from pickwise.pools.models import Pool, Role, Sample, Source
+
+
+class FilterQuery(Serializer):
+    label = serializers.CharField(required=False, help_text="A class's name.")  # type: ignore[assignment]
+    status = serializers.ChoiceField(Sample.Status.choices, required=False)
+    source = serializers.ChoiceField(Source.choices, required=False)  # type: ignore[assignment]
+    annotator = serializers.CharField(required=False, help_text="A user's name, or a name that an import credited.")
+    key = serializers.CharField(required=False, max_length=1024, help_text="Part of the key, in any letter case.")
+    metadata = serializers.ListField(
+        child=serializers.CharField(allow_blank=True), required=False, max_length=20, help_text="name=value"
+    )
+    prediction = serializers.CharField(required=False, help_text="A class's name.")
+    min_confidence = serializers.FloatField(required=False, min_value=0, max_value=1)
+    max_confidence = serializers.FloatField(required=False, min_value=0, max_value=1)
+    disagrees = serializers.BooleanField(required=False, help_text="Only where the prediction isn't the label.")
+
+
+class SampleSerializer(Serializer):
+    id = serializers.IntegerField()
+    key = serializers.CharField()
+    url = serializers.CharField()
+    width = serializers.IntegerField()
+    height = serializers.IntegerField()
+    status = serializers.ChoiceField(Sample.Status.choices)
+    label = serializers.CharField(allow_null=True)  # type: ignore[assignment]
+    source = serializers.CharField(allow_blank=True)  # type: ignore[assignment]
+    prediction = serializers.CharField(allow_null=True)
+    confidence = serializers.FloatField(allow_null=True)
+    is_example = serializers.BooleanField()
+    metadata = serializers.DictField()
+
+
+class ClassCountSerializer(Serializer):
+    name = serializers.CharField()
+    labeled = serializers.IntegerField()
+    predicted = serializers.IntegerField()
+
+
+class CountsSerializer(Serializer):
+    samples = serializers.IntegerField()
+    classes = ClassCountSerializer(many=True)
+
+
+class SampleChange(Serializer):
+    is_example = serializers.BooleanField(help_text="Show it to annotators as an example of its class.")
+
+
+class CountQuery(Serializer):
+    count = serializers.IntegerField(min_value=1, max_value=500, default=60)
+
+
+class SizeQuery(Serializer):
+    size = serializers.ChoiceField(list(previews.SIZES), default="screen")
+
+
+class CopiedSerializer(Serializer):
+    labeled = serializers.IntegerField()
+
+
+def pictured(pool: Pool, sample: Sample, origin: str = "") -> dict[str, Any]:
+    """What anyone who may see a sample is told of it."""
+    url = origin + image_url(pool, sample)
+    return {"id": sample.pk, "key": sample.key, "url": url, "width": sample.width, "height": sample.height}
+
+
+def described(classes: Classes, samples: Sequence[Sample], origin: str = "") -> list[dict[str, Any]]:
+    """Samples as `SampleSerializer` has them."""
+    pool = classes.pool
+    scores = rankings.predictions(pool, rankings.latest(pool))
+    return [
+        {
+            **pictured(pool, sample, origin),
+            "status": sample.status,
+            "label": classes.by_id[sample.label_id].name if sample.label_id else None,
+            "source": sample.source,
+            "prediction": guesses[0].label_class.name if guesses else None,
+            "confidence": guesses[0].probability if guesses else None,
+            "is_example": sample.is_example,
+            "metadata": sample.metadata,
+        }
+        for sample, guesses in zip(samples, rankings.guesses(scores, classes, [s.pk for s in samples]), strict=True)
+    ]
+
+
+class Samples(PoolView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(
+        operation_id="samples_list", parameters=[FilterQuery, PageQuery], responses=page_of(SampleSerializer)
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        classes, page, wanted = Classes(self.pool), self.query(PageQuery), browsing.Filter(**self.query(FilterQuery))
+        samples = self.pool.samples.all()
+        if wanted != browsing.Filter():
+            ids = browsing.find(classes, wanted, after=page["cursor"]).ids[: page["limit"] + 1]
+            samples = Sample.objects.filter(pk__in=ids.tolist())
+        return self.page(samples, lambda found: described(classes, found, self.origin))
+
+
+class Counts(PoolView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(parameters=[FilterQuery], responses=CountsSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """How many of the samples that match are labelled, and predicted, as each class."""
+        classes = Classes(self.pool)
+        matches = browsing.find(classes, browsing.Filter(**self.query(FilterQuery)))
+        rows = [dict(zip(("name", "labeled", "predicted"), row, strict=True)) for row in matches.class_counts(classes)]
+        return Response({"samples": len(matches.ids), "classes": rows})
+
+
+class OneSample(PoolView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(responses=SampleSerializer)
+    def get(self, request: Request, slug: str, id: int) -> Response:
+        return Response(described(Classes(self.pool), [get_object_or_404(self.pool.samples, pk=id)], self.origin)[0])
+
+    @extend_schema(request=SampleChange, responses=SampleSerializer)
+    def patch(self, request: Request, slug: str, id: int) -> Response:
+        changes = self.body(SampleChange, partial=True)
+        with locked(self.pool):
+            self.pool.samples.filter(pk=id).update(**changes)
+        return self.get(request, slug, id)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, slug: str, id: int) -> Response:
+        """Delete the sample for good, with its file, its features and the notes about it."""
+        sample = get_object_or_404(self.pool.samples, pk=id)
+        erasing.erase_sample(pool=self.pool, sample=sample, user=self.user, via=self.via)
+        return Response(status=204)
+
+
+class Similar(PoolView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(parameters=[CountQuery], responses=SampleSerializer(many=True))
+    def get(self, request: Request, slug: str, id: int) -> Response:
+        """The samples that look most like this one to the model, nearest first."""
+        found = status.similar(self.pool, get_object_or_404(self.pool.samples, pk=id), self.query(CountQuery)["count"])
+        return Response(described(Classes(self.pool), found, self.origin))
+
+
+class Image(FileView):
+    roles = {"GET": Role.ANNOTATOR}
+
+    @extend_schema(parameters=[SizeQuery], responses={(200, "image/*"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, id: int) -> HttpResponse:
+        """The sample in a format that browsers show."""
+        sample = get_object_or_404(self.pool.samples, pk=id)
+        try:
+            data, content_type = previews.preview(self.pool, sample, self.query(SizeQuery)["size"])
+        except FileNotFoundError:
+            raise Http404("This sample's file is missing from storage.") from None
+        return HttpResponse(data, content_type, headers={"Cache-Control": "private, max-age=3600"})
+
+
+class Original(FileView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, id: int) -> HttpResponseBase:
+        """The file, byte for byte as it was added."""
+        sample = get_object_or_404(self.pool.samples, pk=id)
+        name = PurePosixPath(sample.key).name
+        file = default_storage.open(sample.file)
+        return FileResponse(file, as_attachment=True, filename=name, content_type="application/octet-stream")
+
+
+class Copies(PoolView):
+    @extend_schema(request=None, responses=CopiedSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Give each unanswered exact copy of a labelled sample that label, as imported."""
+        return Response({"labeled": copies.label_copies(pool=self.pool, user=self.user)})

@@ -1,0 +1,25 @@
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+
+from pickwise.api.errors import ErrorSerializer
+
+ERRORS = {
+    "400": "The request is wrong, and nothing was changed.",
+    "401": "No valid token.",
+    "403": "The caller's role doesn't allow this.",
+    "404": "No such thing, or the caller isn't a member of its pool.",
+    "429": "Too many requests. Wait for the seconds in Retry-After.",
+}
+
+
+class Schema(AutoSchema):
+    """Adds the errors that any operation may give."""
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            content = {"application/json": {"schema": self.resolve_serializer(ErrorSerializer(), "response").ref}}
+            for status, description in ERRORS.items():
+                operation["responses"].setdefault(status, {"description": description, "content": content})
+        return operation

@@ -1,0 +1,56 @@
+"""`pickwise X` and `python manage.py X`. Nothing heavy is imported until the command is known."""
+
+import os
+import sys
+from importlib import import_module
+
+COMMANDS = {
+    "run": "Start the web server and the workers, and open a pool",
+    "web": "Start only the web server",
+    "worker": "Start only a worker",
+    "adduser": "Create a user",
+    "token": "Print a new API token for a user",
+    "add": "Add samples to a pool, creating it if need be",
+    "ingest": "Add labels from a file",
+    "export": "Write a pool's labels and predictions to a file",
+    "simulate": "Replay labelled data through the engine, and report accuracy by number of labels",
+}
+WITHOUT_A_HOME = {"simulate"}
+
+
+def main() -> None:
+    name = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if name in ("-h", "--help", "help"):
+        print("usage: pickwise COMMAND [--help]\n")
+        print(*(f"  {command:<10}{summary}" for command, summary in COMMANDS.items()), sep="\n")
+        print("\nDjango's own commands, such as check and shell, work too.")
+        return
+    try:
+        if name not in WITHOUT_A_HOME:
+            _set_up_django()
+        if name in COMMANDS:
+            command = import_module(f"pickwise.cli.commands.{name}").Command()
+            command.needs_database = name not in WITHOUT_A_HOME
+            command.run_from_argv(["pickwise", *sys.argv[1:]])
+        else:
+            from django.core.management import execute_from_command_line
+
+            execute_from_command_line(["pickwise", *sys.argv[1:]])
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _set_up_django() -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+
+    from pickwise import home
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "pickwise.settings"
+    try:
+        home.prepare()
+        django.setup()
+    except OSError as error:
+        sys.exit(f"Error: can't keep data in {home.path()}: {error.strerror}. Set PICKWISE_HOME to another folder.")
+    except ImproperlyConfigured as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,21 @@
+from celery import Celery
+from django.conf import settings
+
+# Celery's own Django set-up would close the database connection around each task, and run the system checks.
+app = Celery("pickwise", fixups=[], set_as_current=False)
+app.conf.update(
+    broker_url=settings.BROKER_URL or None,
+    broker_transport=None if settings.BROKER_URL else "pickwise.jobs.broker:Transport",
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    accept_content=["json"],
+    task_ignore_result=True,
+    # The sweeper sends again whatever the broker lost, so no request has to wait for it.
+    task_publish_retry=False,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+)
+
+RUN_JOB = "pickwise.run_job"

@@ -1,0 +1,62 @@
+from django.db import models
+from django.utils import timezone
+
+
+class Job(models.Model):
+    """The truth about a piece of background work. A broker's message carries only this row's id."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    name = models.CharField(max_length=50)
+    pool_id = models.BigIntegerField(null=True, db_index=True)
+    arguments = models.JSONField(default=dict)
+    # Of the jobs that share a key, at most one waits and one runs.
+    key = models.CharField(max_length=100, blank=True)
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    attempt = models.PositiveIntegerField(default=0)
+    crashes = models.PositiveIntegerField(default=0)
+    stage = models.CharField(max_length=200, blank=True)
+    progress = models.FloatField(default=0)
+    result = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    run_after = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["key", "state"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["key", "state"],
+                condition=models.Q(state__in=["queued", "running"]) & ~models.Q(key=""),
+                name="one_waiting_and_one_running_job_a_key",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.pk}"
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in LIVE
+
+
+LIVE = (Job.State.QUEUED, Job.State.RUNNING)
+
+
+class Message(models.Model):
+    """A message of the embedded broker."""
+
+    queue = models.CharField(max_length=200, db_index=True)
+    payload = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.queue} {self.pk}"

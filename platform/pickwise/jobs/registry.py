@@ -1,0 +1,39 @@
+"""Kinds of job. An app declares its own in `tasks.py`, and any app may enqueue them by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from django.utils.module_loading import autodiscover_modules
+
+# Separate queues, so that a ranking never waits behind training, nor either behind an import.
+QUEUES = ("rank", "train", "files")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Kind:
+    queue: str
+    title: str
+    function: Callable[..., Any]
+
+
+_kinds: dict[str, Kind] = {}
+
+
+def job(name: str, *, queue: str, title: str) -> Callable[[Function], Function]:
+    """Declare `function(attempt, **arguments)`. It may be run again after a crash, and returns JSON or None."""
+
+    def register(function: Function) -> Function:
+        _kinds[name] = Kind(queue, title, function)
+        return function
+
+    return register
+
+
+@cache
+def kinds() -> dict[str, Kind]:
+    autodiscover_modules("tasks")
+    return _kinds

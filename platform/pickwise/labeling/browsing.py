@@ -1,0 +1,101 @@
+"""Finding samples by what the database knows of them and by what the model predicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast, Coalesce
+from django.db.models.lookups import Exact
+from numpy.typing import NDArray
+
+from al_engine.data import Ids
+from al_engine.errors import InputError
+from pickwise import bulk
+from pickwise.labeling import rankings
+from pickwise.labeling.models import Action, Answer, Event
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Sample
+
+NONE = 0  # In place of a class's id
+
+
+@dataclass(frozen=True)
+class Filter:
+    label: str = ""
+    status: str = ""
+    source: str = ""
+    annotator: str = ""
+    key: str = ""
+    metadata: Sequence[str] = ()
+    prediction: str = ""
+    min_confidence: float | None = None
+    max_confidence: float | None = None
+    disagrees: bool = False
+
+
+@dataclass(frozen=True)
+class Matches:
+    """In rising order of id. A sample that isn't scored has a confidence of NaN."""
+
+    ids: Ids
+    labels: Ids
+    predictions: Ids
+    confidences: NDArray[np.float32]
+
+    def by_confidence(self, *, surest_first: bool) -> Ids:
+        return self.ids[np.argsort(-self.confidences if surest_first else self.confidences, kind="stable")]
+
+    def class_counts(self, classes: Classes) -> list[tuple[str, int, int]]:
+        """Name, number labelled and number predicted, for each class that has any. Largest first."""
+        labelled, predicted = bulk.tally(self.labels), bulk.tally(self.predictions)
+        rows = [(c.name, labelled.get(c.pk, 0), predicted.get(c.pk, 0)) for c in classes.unmerged]
+        return sorted((row for row in rows if row[1] or row[2]), key=lambda row: (-row[1], -row[2]))
+
+
+def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
+    stored = _in_database(classes, wanted)
+    ids, labels = bulk.integer_columns(stored.filter(pk__gt=after) if after else stored, "pk", Coalesce("label", NONE))
+    order = np.argsort(ids)
+    ids, labels = ids[order], labels[order]
+
+    best = rankings.best(rankings.predictions(classes.pool, rankings.latest(classes.pool)), classes)
+    predictions, confidences = np.full(len(ids), NONE), np.full(len(ids), np.nan, np.float32)
+    if len(best.ids):
+        rows = np.searchsorted(best.ids, ids).clip(max=len(best.ids) - 1)
+        scored = best.ids[rows] == ids
+        predictions[scored], confidences[scored] = best.classes[rows[scored]], best.confidences[rows[scored]]
+
+    keep = np.ones(len(ids), bool)
+    if wanted.prediction:
+        keep &= predictions == classes.required(wanted.prediction).pk
+    if wanted.min_confidence is not None:
+        keep &= confidences >= wanted.min_confidence
+    if wanted.max_confidence is not None:
+        keep &= confidences <= wanted.max_confidence
+    if wanted.disagrees:
+        keep &= (labels != NONE) & (predictions != NONE) & (labels != predictions)
+    return Matches(ids[keep], labels[keep], predictions[keep], confidences[keep])
+
+
+def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
+    samples = Sample.objects.filter(pool=classes.pool)
+    if wanted.label:
+        samples = samples.filter(label=classes.required(wanted.label))
+    if wanted.status:
+        samples = samples.filter(status=wanted.status)
+    if wanted.source:
+        samples = samples.filter(source=wanted.source)
+    if wanted.key:
+        samples = samples.filter(key__icontains=wanted.key)
+    if wanted.annotator:
+        answers = Answer.objects.filter(pool=classes.pool, user__username=wanted.annotator).exclude(action=Action.SKIP)
+        credited = Event.objects.filter(pool=classes.pool, credit=wanted.annotator)
+        samples = samples.filter(Q(pk__in=answers.values("sample")) | Q(pk__in=credited.values("sample")))
+    for condition in filter(None, wanted.metadata):
+        name, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"Write a metadata filter as name=value, not {condition!r}.")
+        samples = samples.filter(Exact(Cast(KeyTextTransform(name.strip(), "metadata"), TextField()), value.strip()))
+    return samples

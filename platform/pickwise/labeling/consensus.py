@@ -1,0 +1,85 @@
+"""What a sample's events add up to. Pure functions."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pickwise.labeling.models import Action, Via
+from pickwise.pools.models import Sample, Source
+
+Status = Sample.Status
+
+
+class Entry(NamedTuple):
+    """The part of an event that decides the consensus."""
+
+    sequence: int
+    action: str
+    source: str
+    via: str
+    user_id: int | None
+    label_id: int | None
+    undoes: int | None
+    client_id: str
+
+
+class Verdict(NamedTuple):
+    status: str
+    label_id: int | None = None
+    source: str = ""
+    answer_count: int = 0
+
+
+class Standing(NamedTuple):
+    """The entries that still count: each person's latest answer, the latest decision and the latest import."""
+
+    answers: dict[int | None, Entry]
+    decision: Entry | None
+    imported: Entry | None
+
+    @property
+    def opinions(self) -> list[Entry]:
+        return [entry for entry in self.answers.values() if entry.action != Action.SKIP]
+
+
+def standing(history: Sequence[Entry]) -> Standing:
+    undone = {entry.undoes for entry in history}
+    answers: dict[int | None, Entry] = {}
+    decision = imported = None
+    for entry in history:
+        if entry.undoes or entry.sequence in undone:
+            continue
+        if entry.via == Via.REVIEW:
+            decision = entry
+        elif entry.source == Source.HUMAN:
+            answers[entry.user_id] = entry
+        else:
+            imported = entry
+    return Standing(answers, decision, imported)
+
+
+def verdict(entries: Standing, *, needed: int, merged: Callable[[int], int]) -> Verdict:
+    """A reviewer's decision stands. Otherwise people's majority does, and otherwise the latest import."""
+    opinions = entries.opinions
+    count = len(opinions)
+
+    def settled(label_id: int | None, source: str) -> Verdict:
+        if label_id is None:
+            return Verdict(Status.UNUSABLE, answer_count=count)
+        return Verdict(Status.DONE, merged(label_id), source, count)
+
+    if entries.decision:
+        return settled(entries.decision.label_id, entries.decision.source)
+    if not opinions:
+        return settled(entries.imported.label_id, Source.IMPORTED) if entries.imported else Verdict(Status.OPEN)
+
+    unsure = any(entry.action == Action.UNSURE for entry in opinions)
+    leader, votes = Counter(entry.label_id and merged(entry.label_id) for entry in opinions).most_common(1)[0]
+    has_majority = 2 * votes > count
+    if unsure or (count >= needed and not has_majority):
+        return Verdict(Status.REVIEW, answer_count=count)
+    if count >= needed:
+        return settled(leader, Source.HUMAN)
+    # The model needn't wait for the other opinions.
+    provisional = leader if has_majority else None
+    return Verdict(Status.PARTIAL, provisional, Source.HUMAN if provisional else "", count)

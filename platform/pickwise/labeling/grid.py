@@ -1,0 +1,68 @@
+"""Pages of unlabelled samples that the model puts in one class, for confirming many at once."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+
+import numpy as np
+from django.db.models import Exists, OuterRef
+
+from al_engine.data import Ids
+from al_engine.errors import InputError
+from pickwise import bulk
+from pickwise.accounts.models import User
+from pickwise.labeling import leasing, rankings
+from pickwise.labeling.models import Lease, Ranking
+from pickwise.pools.classes import Classes
+from pickwise.pools.locking import locked
+from pickwise.pools.models import ANSWERED, LabelClass, Pool, Sample
+
+LARGEST_PAGE = 200
+PICKED_OUT = "You picked this out of the grid."
+
+
+def counts(pool: Pool) -> dict[int, int]:
+    """For each class, how many samples its grid holds."""
+    if not pool.suggestions:
+        return {}
+    return bulk.tally(_unanswered(Classes(pool), rankings.latest(pool)).classes)
+
+
+def turn_page(
+    *, pool: Pool, user: User, label_class: LabelClass, count: int, picked_out: Sequence[int] = ()
+) -> list[leasing.Served]:
+    """Lease a page, surest first, in place of the user's last. Those `picked_out` of that go to their queue."""
+    if not pool.suggestions:
+        raise InputError("The grid shows the model's suggestions, and those are turned off in this pool.")
+    ranking = rankings.latest(pool)
+    best = _unanswered(Classes(pool), ranking)
+    rows = np.flatnonzero(best.classes == label_class.pk)
+    rows = rows[np.argsort(-best.confidences[rows], kind="stable")]
+    with locked(pool):
+        last_page = Lease.objects.filter(pool=pool, user=user, in_grid=True)
+        last_page.filter(sample_id__in=picked_out).update(in_grid=False, reason=PICKED_OUT)
+        last_page.delete()
+        in_own_queue = Lease.objects.filter(sample=OuterRef("pk"), user=user)
+        unanswered = Sample.objects.filter(~Exists(in_own_queue), status=Sample.Status.OPEN, role=Sample.Role.TRAIN)
+        free = leasing.with_room(pool, user, unanswered)
+
+        def serve(part: Ids) -> list[leasing.Served]:
+            samples = free.in_bulk(best.ids[part].tolist())
+            return [
+                leasing.Served(samples[pk], "", [rankings.Guess(label_class, sure)], ranking and ranking.version)
+                for pk, sure in zip(best.ids[part].tolist(), best.confidences[part].tolist(), strict=True)
+                if pk in samples
+            ]
+
+        parts = (rows[start : start + 2 * count] for start in range(0, len(rows), 2 * count))
+        served = list(islice(chain.from_iterable(map(serve, parts)), count))
+        leasing.lease(pool, user, served, in_grid=True)
+    return served
+
+
+def _unanswered(classes: Classes, ranking: Ranking | None) -> rankings.Best:
+    pool = classes.pool
+    best = rankings.best(rankings.predictions(pool, ranking), classes)
+    (answered,) = bulk.integer_columns(pool.samples.filter(status__in=ANSWERED), "pk")
+    (reserved,) = bulk.integer_columns(pool.samples.filter(status=Sample.Status.OPEN, draw__lt=pool.reserve), "pk")
+    keep = ~np.isin(best.ids, np.concatenate([answered, reserved]))
+    return rankings.Best(*(column[keep] for column in best))

@@ -1,0 +1,42 @@
+"""Merging classes. Each label keeps the class that was chosen, so a merge loses nothing and can be undone."""
+
+from al_engine.errors import InputError
+from pickwise.accounts.models import User
+from pickwise.labeling import log, settling
+from pickwise.labeling.models import Action, Event, Via
+from pickwise.pools.classes import Classes
+from pickwise.pools.locking import locked
+from pickwise.pools.models import LabelClass, Sample
+
+
+def merge(*, label_class: LabelClass, into: LabelClass, user: User, via: Via) -> None:
+    with locked(label_class.pool):
+        classes = Classes(label_class.pool)
+        if classes.current(label_class.pk) != label_class:
+            raise InputError(f"{label_class.name!r} is merged already. Undo that merge first.")
+        into = classes.current(into.pk)
+        if into == label_class:
+            raise InputError("A class can't be merged into itself.")
+        _point(classes, label_class, at=into)
+        log.note(label_class.pool, user, Action.MERGE, via, label_id=label_class.pk, merged_into_id=into.pk)
+
+
+def unmerge(*, label_class: LabelClass, user: User, via: Via) -> None:
+    with locked(label_class.pool):
+        classes = Classes(label_class.pool)
+        into_id = classes.by_id[label_class.pk].merged_into_id
+        if into_id is None:
+            raise InputError(f"{label_class.name!r} isn't merged into another class.")
+        _point(classes, label_class, at=None)
+        log.note(label_class.pool, user, Action.UNMERGE, via, label_id=label_class.pk, merged_into_id=into_id)
+
+
+def _point(classes: Classes, label_class: LabelClass, *, at: LabelClass | None) -> None:
+    label_class.merged_into = at
+    label_class.save(update_fields=["merged_into"])
+    # Those that were merged into it earlier move with it.
+    classes.by_id[label_class.pk].merged_into = None
+    family = [pk for pk in classes.by_id if classes.current(pk) == label_class]
+    classes.by_id[label_class.pk].merged_into = at
+    named = Event.objects.filter(label__in=family).values("sample_id")
+    settling.settle_again(classes=classes, samples=Sample.objects.filter(pk__in=named))

@@ -1,0 +1,155 @@
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from pickwise.accounts.models import User
+from pickwise.pools.models import LabelClass, Pool, Sample, Source
+
+# Classes go only with their pool, and a constraint without an index would then scan this table once a class.
+UNCHECKED: dict[str, Any] = {"db_index": False, "db_constraint": False}
+
+
+class Action(models.TextChoices):
+    LABEL = "label"
+    SKIP = "skip"
+    UNSURE = "unsure"
+    UNUSABLE = "unusable"
+    UNDO = "undo"
+    MERGE = "merge"
+    UNMERGE = "unmerge"
+    DELETE = "delete"
+
+
+class Via(models.TextChoices):
+    """How an event arrived."""
+
+    PAGE = "page"
+    GRID = "grid"
+    REVIEW = "review"
+    API = "api"
+    FILE = "file"
+    FOLDERS = "folders"
+    COPY = "copy"
+
+
+class Event(models.Model):
+    """A row of the label log, which only grows. Write it through `labeling.log`."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="events", db_index=False)
+    sequence = models.BigIntegerField()
+    action = models.CharField(max_length=10, choices=Action)
+    # Outlives its sample, so that a follower of the feed learns which one was deleted.
+    sample = models.ForeignKey(Sample, models.DO_NOTHING, null=True, db_constraint=False, related_name="events")
+    # The class as it was chosen. Later merges don't change it.
+    label = models.ForeignKey(LabelClass, models.DO_NOTHING, null=True, related_name="+")
+    merged_into = models.ForeignKey(LabelClass, models.DO_NOTHING, null=True, related_name="+", **UNCHECKED)
+    # The sequence number of the event that this one takes back.
+    undoes = models.BigIntegerField(null=True)
+    note = models.TextField(blank=True)
+
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
+    # An outside person or source that an import names.
+    credit = models.CharField(max_length=200, blank=True)
+    source = models.CharField(max_length=10, choices=Source)
+    via = models.CharField(max_length=10, choices=Via)
+    client_id = models.CharField(max_length=64, blank=True)
+    ranking_version = models.BigIntegerField(null=True)
+    suggestion = models.ForeignKey(LabelClass, models.DO_NOTHING, null=True, related_name="+", **UNCHECKED)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["pool", "sequence"], name="one_event_a_sequence_number"),
+            models.UniqueConstraint(
+                fields=["client_id", "user", "pool"], condition=models.Q(client_id__gt=""), name="one_event_a_client_id"
+            ),
+            models.CheckConstraint(
+                condition=~models.Q(action="label") | models.Q(label__isnull=False, sample__isnull=False),
+                name="a_label_names_a_sample_and_a_class",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.sequence} {self.action}"
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        raise TypeError("Events are added by labeling.log.append, and never changed.")
+
+    def delete(self, *args: Any, **options: Any) -> Any:
+        raise TypeError("Events are never deleted. Add an undo instead.")
+
+
+class Answer(models.Model):
+    """A person's standing answer about a sample. Derived from the log by `labeling.settling`."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="answers", db_index=False)
+    sample = models.ForeignKey(Sample, models.DO_NOTHING, related_name="answers", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    action = models.CharField(max_length=10, choices=Action)
+    label = models.ForeignKey(LabelClass, models.DO_NOTHING, null=True, related_name="+", **UNCHECKED)
+    sequence = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sample", "user"], name="one_answer_a_person")]
+        indexes = [models.Index(fields=["pool", "user", "sequence"])]
+
+    def __str__(self) -> str:
+        return f"{self.user}: {self.action}"
+
+
+class Lease(models.Model):
+    """A sample served to someone. It is kept after it expires, so that a late answer is still theirs."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="leases", db_index=False)
+    sample = models.ForeignKey(Sample, models.DO_NOTHING, related_name="leases", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    expires_at = models.DateTimeField()
+    reason = models.CharField(max_length=300)
+    # A grid's leases end when its page is turned, and the labelling page passes over them.
+    in_grid = models.BooleanField(default=False)
+    ranking_version = models.BigIntegerField(null=True)
+    suggestion = models.ForeignKey(LabelClass, models.DO_NOTHING, null=True, related_name="+", **UNCHECKED)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sample", "user"], name="one_lease_a_person")]
+        indexes = [models.Index(fields=["pool", "user"])]
+
+    def __str__(self) -> str:
+        return f"{self.sample} to {self.user}"
+
+
+class Ranking(models.Model):
+    """A pool's latest ranking. It is one row, so it can't be half-published."""
+
+    pool = models.OneToOneField(Pool, models.CASCADE, related_name="ranking")
+    version = models.BigIntegerField()
+    # The last event of the log that it reflects.
+    sequence = models.BigIntegerField()
+    strategy = models.CharField(max_length=30)
+    scored = models.BigIntegerField()
+    # The head of the queue, as [sample id, reason] pairs.
+    queue = models.JSONField()
+    # The name of the folder of whole-pool predictions, if there are any yet.
+    predictions = models.CharField(max_length=64, blank=True)
+    published_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Ranking {self.version}"
+
+
+class Receipt(models.Model):
+    """The reply to a request that came with an idempotency key."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    key = models.CharField(max_length=255)
+    request_digest = models.CharField(max_length=64)
+    reply = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pool", "user", "key"], name="one_reply_a_key")]
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,105 @@
+"""How far a pool has come, and who did the work."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from pickwise.accounts.models import User
+from pickwise.labeling import agreement, leasing
+from pickwise.labeling.models import Action, Answer, Event
+from pickwise.pools.models import ANSWERED, Pool, Sample, Source
+
+# A person's pace is measured over the pool's latest labels, leaving out their breaks.
+PACE_LABELS = 2000
+BREAK_SECONDS = 120
+LEAST_PACE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Progress:
+    samples: int
+    by_status: dict[str, int]
+    by_class: dict[int, int]
+
+    @property
+    def labelled(self) -> int:
+        return sum(self.by_class.values())
+
+
+@dataclass(frozen=True)
+class Person:
+    username: str
+    labels: int
+    labels_an_hour: int | None
+    agreement: float | None
+
+
+def of_pools(pools: list[Pool]) -> list[Progress]:
+    answered = Sample.objects.filter(pool__in=pools, status__in=ANSWERED)
+    by_status: dict[int, Counter[str]] = defaultdict(Counter)
+    by_class: dict[int, Counter[int]] = defaultdict(Counter)
+    for pool_id, status, label_id, count in answered.values_list("pool", "status", "label").annotate(Count("pk")):
+        by_status[pool_id][status] += count
+        if label_id:
+            by_class[pool_id][label_id] += count
+    for pool in pools:
+        by_status[pool.pk][Sample.Status.OPEN.value] = pool.sample_count - by_status[pool.pk].total()
+    return [
+        Progress(pool.sample_count, {s: by_status[pool.pk][s] for s in Sample.Status.values}, dict(by_class[pool.pk]))
+        for pool in pools
+    ]
+
+
+def of_pool(pool: Pool) -> Progress:
+    return of_pools([pool])[0]
+
+
+def people(pool: Pool, agreed: agreement.Agreement) -> list[Person]:
+    labels = Answer.objects.filter(pool=pool, action=Action.LABEL)
+    totals = dict(labels.values_list("user").annotate(Count("pk")))
+    times: dict[int | None, list[datetime]] = defaultdict(list)
+    latest = Event.objects.filter(pool=pool, source=Source.HUMAN, action=Action.LABEL).order_by("-sequence")
+    for user_id, time in latest.values_list("user", "created_at")[:PACE_LABELS]:
+        times[user_id].append(time)
+    found = [
+        Person(user.username, totals[user.pk], _pace(times[user.pk]), agreed.by_person.get(user.pk))
+        for user in User.objects.filter(pk__in=totals)
+    ]
+    return sorted(found, key=lambda person: -person.labels)
+
+
+def unasked_copies(pool: Pool) -> QuerySet[Sample]:
+    """Unanswered samples that the queue passes over, because an exact copy has been answered."""
+    answered = pool.samples.filter(status__in=ANSWERED).values("digest")
+    return Sample.objects.filter(pool=pool, digest__in=answered).exclude(status__in=ANSWERED)
+
+
+def why_nothing_is_served(pool: Pool, user: User) -> str:
+    if not pool.sample_count:
+        return "This pool has no samples yet."
+    wanted = pool.samples.filter(status__in=leasing.WANTED)
+    mine = Answer.objects.filter(sample=OuterRef("pk"), user=user)
+    fresh = wanted.filter(~Exists(mine))
+    if waiting := fresh.filter(Q(status=Sample.Status.PARTIAL) | ~Exists(leasing.answered_copies())).count():
+        return f"Other people are holding the last {_samples(waiting)}. Those they don't answer come back in minutes."
+    skipped = wanted.filter(Exists(mine.filter(action=Action.SKIP))).count()
+    counts = {
+        "You skipped {}, which someone else can label.": skipped,
+        "Someone else's opinion is needed on {}.": wanted.filter(Exists(mine)).count() - skipped,
+        "Exact copies of answered samples aren't asked about, which leaves out {}.": fresh.count(),
+        "A reviewer has {} to decide.": pool.samples.filter(status=Sample.Status.REVIEW).count(),
+    }
+    return " ".join(text.format(_samples(n)) for text, n in counts.items() if n) or "Every sample has been answered."
+
+
+def _samples(count: int) -> str:
+    return f"{count:,} sample{'' if count == 1 else 's'}"
+
+
+def _pace(latest_first: list[datetime]) -> int | None:
+    gaps = [(later - earlier).total_seconds() for later, earlier in pairwise(latest_first)]
+    working = [gap for gap in gaps if gap < BREAK_SECONDS]
+    return round(3600 * len(working) / sum(working)) if sum(working) >= LEAST_PACE_SECONDS else None

@@ -1,0 +1,121 @@
+"""Publishing a ranking, and reading its whole-pool predictions without the engine."""
+
+import shutil
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from al_engine import data
+from pickwise.labeling.models import Ranking
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import LabelClass, Pool
+
+ARRAYS = [field.name for field in fields(data.Predictions)]
+# A reader may have fetched a ranking's row just before the next one replaced it.
+KEEP_SECONDS = 10
+
+
+class Guess(NamedTuple):
+    label_class: LabelClass
+    probability: float
+
+
+class Best(NamedTuple):
+    """Each scored sample's likeliest class, in rising order of id."""
+
+    ids: data.Ids
+    classes: data.Ids
+    confidences: NDArray[np.float32]
+
+
+def store_predictions(pool: Pool, predictions: data.Predictions | None) -> str:
+    """Write the arrays ahead of `publish`, under a name that nothing refers to until then."""
+    if predictions is None:
+        return ""
+    folder = pool.cache / "predictions" / uuid.uuid4().hex
+    folder.mkdir(parents=True)
+    for name in ARRAYS:
+        np.save(folder / f"{name}.npy", getattr(predictions, name))
+    return folder.name
+
+
+def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, predictions: str) -> None:
+    """Needs the pool's lock."""
+    last = latest(pool)
+    Ranking(
+        pk=last and last.pk,
+        pool=pool,
+        version=last.version + 1 if last else 1,
+        sequence=sequence,
+        strategy=ranking.strategy,
+        scored=ranking.scored,
+        queue=list(zip(ranking.ids.tolist(), ranking.reasons, strict=True)),
+        predictions=predictions,
+        published_at=timezone.now(),
+    ).save()
+
+
+def prune_predictions(pool: Pool, keep: Sequence[str]) -> None:
+    for folder in (pool.cache / "predictions").glob("*"):
+        if folder.name not in keep and folder.stat().st_mtime < time.time() - KEEP_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def latest(pool: Pool) -> Ranking | None:
+    return Ranking.objects.filter(pool=pool).first()
+
+
+def predictions(pool: Pool, ranking: Ranking | None) -> data.Predictions | None:
+    """Memory-mapped. Their class ids may since have been merged: see `Classes.current`."""
+    if ranking is None or not ranking.predictions:
+        return None
+    try:
+        return _mapped(pool.cache / "predictions" / ranking.predictions)
+    except (OSError, ValueError, EOFError):
+        return None  # They are a cache, which the next refresh writes again.
+
+
+def best(scores: data.Predictions | None, classes: Classes) -> Best:
+    if scores is None:
+        return Best(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
+    chosen = scores.classes[:, 0].astype(np.int64)
+    for label_class in classes.by_id.values():
+        if label_class.merged_into_id:
+            chosen[chosen == label_class.pk] = classes.current(label_class.pk).pk
+    return Best(np.asarray(scores.ids), chosen, np.asarray(scores.probabilities[:, 0]))
+
+
+def guesses(scores: data.Predictions | None, classes: Classes, sample_ids: Sequence[int]) -> list[list[Guess]]:
+    """For each sample, its likeliest classes, best first. Empty for a sample that isn't scored yet."""
+    if scores is None or not len(scores.ids):
+        return [[] for _ in sample_ids]
+    rows = np.searchsorted(scores.ids, sample_ids).clip(max=len(scores.ids) - 1)
+    found = (scores.ids[rows] == sample_ids).tolist()
+    return [
+        _after_merges(classes, class_ids, probabilities) if scored else []
+        for scored, class_ids, probabilities in zip(
+            found, scores.classes[rows].tolist(), scores.probabilities[rows].tolist(), strict=True
+        )
+    ]
+
+
+def _after_merges(classes: Classes, class_ids: list[int], probabilities: list[float]) -> list[Guess]:
+    totals: dict[int, float] = {}
+    for class_id, probability in zip(class_ids, probabilities, strict=True):
+        if class_id in classes.by_id:
+            current = classes.current(class_id).pk
+            totals[current] = totals.get(current, 0) + probability
+    return [Guess(classes.by_id[pk], min(totals[pk], 1)) for pk in sorted(totals, key=lambda pk: -totals[pk])]
+
+
+@lru_cache(maxsize=8)
+def _mapped(folder: Path) -> data.Predictions:
+    return data.Predictions(**{name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in ARRAYS})

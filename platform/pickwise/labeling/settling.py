@@ -1,0 +1,54 @@
+"""Keeps what is derived from the log, each sample's consensus and each person's answer, in step with it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from django.db.models import QuerySet
+
+from pickwise import bulk
+from pickwise.labeling.consensus import Entry, Verdict, standing, verdict
+from pickwise.labeling.models import Answer, Event
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Sample, Source
+
+Histories = dict[int, list[Entry]]
+
+
+def histories(sample_ids: Iterable[int]) -> Histories:
+    found: Histories = {sample_id: [] for sample_id in sample_ids}
+    for ids in bulk.chunks(found):
+        events = Event.objects.filter(sample_id__in=ids).order_by("sequence")
+        for sample_id, *entry in events.values_list("sample_id", *Entry._fields):
+            found[sample_id].append(Entry._make(entry))
+    return found
+
+
+def settle(*, classes: Classes, samples: Histories, draws: Mapping[int, int]) -> None:
+    """Write what these whole histories add up to. Needs the pool's lock."""
+    pool = classes.pool
+    merged = {class_id: classes.current(class_id).pk for class_id in classes.by_id}.__getitem__
+    by_verdict: dict[Verdict, list[int]] = defaultdict(list)
+    answered, answers = [], []
+    for sample_id, history in samples.items():
+        entries = standing(history)
+        by_verdict[verdict(entries, needed=pool.answers_needed(draws[sample_id]), merged=merged)].append(sample_id)
+        if any(entry.source == Source.HUMAN for entry in history):
+            answered.append(sample_id)
+            for entry in entries.answers.values():
+                label_id = entry.label_id and merged(entry.label_id)
+                answers.append((sample_id, entry.user_id, entry.action, label_id, entry.sequence))
+
+    for outcome, sample_ids in by_verdict.items():
+        for ids in bulk.chunks(sample_ids):
+            Sample.objects.filter(pk__in=ids).update(**outcome._asdict())
+    for ids in bulk.chunks(answered):
+        Answer.objects.filter(sample_id__in=ids).delete()
+    if answers:
+        bulk.insert(Answer, ("sample_id", "user_id", "action", "label_id", "sequence"), answers, pool_id=pool.pk)
+
+
+def settle_again(*, classes: Classes, samples: QuerySet[Sample]) -> None:
+    """After the rules changed, by a merge or a new overlap. Needs the pool's lock."""
+    for chunk in bulk.chunks(list(samples.values_list("pk", "draw"))):
+        draws = dict(chunk)
+        settle(classes=classes, samples=histories(draws), draws=draws)

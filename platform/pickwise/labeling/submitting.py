@@ -1,0 +1,212 @@
+"""Takes answers and labels from pages, programs and files, and decides what each one means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.db import transaction
+
+from al_engine.errors import InputError
+from pickwise import bulk
+from pickwise.accounts.models import User
+from pickwise.labeling import leasing, log, settling
+from pickwise.labeling.consensus import Entry, Standing, standing
+from pickwise.labeling.models import Action, Lease, Via
+from pickwise.pools.classes import Classes
+from pickwise.pools.locking import locked
+from pickwise.pools.models import Pool, Sample, Source
+
+MOST_ROWS = 10_000
+ANSWERS = (Action.LABEL, Action.SKIP, Action.UNSURE, Action.UNUSABLE, Action.UNDO)
+
+
+class Row(NamedTuple):
+    """One answer about the sample that `sample` (an id) or `key` names. `label` is a class's name, or its id."""
+
+    sample: int | None = None
+    key: str | None = None
+    label: str | int | None = None
+    action: str = Action.LABEL.value
+    note: str = ""
+    credit: str = ""
+    # Made by the client, so that a row that is sent twice counts once.
+    client_id: str = ""
+    # For an undo: the client id of the row to take back. Without it, the caller's latest about the sample.
+    undoes: str = ""
+
+
+@dataclass
+class Outcome:
+    """Each row's index is in exactly one of these."""
+
+    added: list[int] = field(default_factory=list)
+    changed: list[int] = field(default_factory=list)
+    unchanged: list[int] = field(default_factory=list)
+    rejected: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def accepted(self) -> int:
+        return len(self.added) + len(self.changed) + len(self.unchanged)
+
+
+def submit(
+    *, pool: Pool, user: User | None, rows: Sequence[Row], via: Via, on_page: bool = False, dry_run: bool = False
+) -> Outcome:
+    """Record the good rows in one transaction, and say why each other one was rejected.
+
+    A row is human work if it was made `on_page`, or if it comes by API in answer to the caller's own lease.
+    """
+    if len(rows) > MOST_ROWS:
+        raise InputError(f"Send at most {MOST_ROWS:,} labels at a time, not {len(rows):,}.")
+    with locked(pool):
+        batch = _Batch(pool, user, rows, via, on_page)
+        for index, row in enumerate(rows):
+            try:
+                batch.take(row).append(index)
+            except InputError as error:
+                batch.outcome.rejected[index] = str(error)
+        if dry_run:
+            transaction.set_rollback(True)
+        else:
+            batch.write()
+    return batch.outcome
+
+
+class _Batch:
+    """Applies rows in order to histories held in memory, so that a row sees those before it."""
+
+    def __init__(self, pool: Pool, user: User | None, rows: Sequence[Row], via: Via, on_page: bool) -> None:
+        self.pool, self.user, self.via, self.on_page = pool, user, via.value, on_page
+        self.user_id = user.pk if user else None
+        self.classes = Classes(pool)
+        self.outcome = Outcome()
+        self.events: list[log.NewEvent] = []
+
+        found: list[tuple[int, str, int, int | None]] = []
+        if ids := [row.sample for row in rows if row.sample is not None]:
+            # The pool is checked afterwards, or SQLite may scan its index and not use the primary key.
+            by_id = Sample.objects.filter(pk__in=ids).values_list("pk", "key", "draw", "label", "pool")
+            found += [sample[:4] for sample in by_id if sample[4] == pool.pk]
+        if keys := [row.key for row in rows if row.key is not None]:
+            found += Sample.objects.filter(pool=pool, key__in=keys).values_list("pk", "key", "draw", "label")
+        self.ids = {key: pk for pk, key, _, _ in found}
+        self.draws = {pk: draw for pk, _, draw, _ in found}
+        self.labels = {pk: label for pk, _, _, label in found}
+        self.histories = settling.histories(self.draws)
+        leases = Lease.objects.filter(pool=pool, user=user) if user else Lease.objects.none()
+        self.leases = {lease.sample_id: lease for lease in leases}
+        self.client_ids = log.known_client_ids(pool=pool, user=user, among=[row.client_id for row in rows])
+
+    def take(self, row: Row) -> list[int]:
+        """Apply a row, and return the list of the outcome that it belongs in."""
+        sample_id = self._sample_id(row)
+        if row.client_id in self.client_ids:
+            if self.client_ids[row.client_id] != sample_id:
+                raise InputError(f"The id {row.client_id!r} was already used for another sample.")
+            return self.outcome.unchanged
+        history = self.histories[sample_id]
+        if row.action == Action.UNDO:
+            target = self._undo_target(row, history)
+            self._add(row, sample_id, source=target.source, undoes=target.sequence)
+            return self.outcome.changed
+
+        label_id = self._label_id(row)
+        entries = standing(history)
+        answers_lease = self.via == Via.API and (sample_id in self.leases or self.user_id in entries.answers)
+        human = self.on_page or (answers_lease and not row.credit)
+        if self.via == Via.REVIEW:
+            if row.action not in (Action.LABEL, Action.UNUSABLE):
+                raise InputError("A reviewer's decision is a label, or unusable.")
+            before = entries.decision
+        elif human:
+            before = entries.answers.get(self.user_id)
+        elif self._agrees_with_people(row, label_id, self.labels[sample_id], entries):
+            return self.outcome.unchanged
+        else:
+            before = entries.imported
+        # A row with an id is recorded even so, because its sender may undo it by that id.
+        if before and (before.action, before.label_id) == (row.action, label_id) and not (row.client_id or row.note):
+            return self.outcome.unchanged
+        self._add(row, sample_id, source=Source.HUMAN.value if human else Source.IMPORTED.value, label_id=label_id)
+        return self.outcome.changed if before else self.outcome.added
+
+    def write(self) -> None:
+        touched = {event.sample_id: event for event in self.events if event.sample_id}
+        log.append(pool=self.pool, user=self.user, events=self.events)
+        settling.settle(classes=self.classes, samples={pk: self.histories[pk] for pk in touched}, draws=self.draws)
+        for ids in bulk.chunks(self.leases[pk].pk for pk in touched if pk in self.leases):
+            Lease.objects.filter(pk__in=ids).delete()
+        undone = [pk for pk, event in touched.items() if event.undoes and event.source == Source.HUMAN]
+        if undone and self.user and self.via != Via.REVIEW:
+            leasing.give_back(pool=self.pool, user=self.user, sample_ids=undone, in_grid=self.via == Via.GRID)
+
+    def _add(
+        self, row: Row, sample_id: int, *, source: str, label_id: int | None = None, undoes: int | None = None
+    ) -> None:
+        lease = self.leases.get(sample_id) if source == Source.HUMAN else None
+        self.events.append(
+            log.NewEvent(
+                action=row.action,
+                source=source,
+                via=self.via,
+                sample_id=sample_id,
+                label_id=label_id,
+                undoes=undoes,
+                note=row.note,
+                credit=row.credit,
+                client_id=row.client_id,
+                ranking_version=lease and lease.ranking_version,
+                suggestion_id=lease and lease.suggestion_id,
+            )
+        )
+        sequence = self.pool.sequence + len(self.events)
+        entry = Entry(sequence, row.action, source, self.via, self.user_id, label_id, undoes, row.client_id)
+        self.histories[sample_id].append(entry)
+        if row.client_id:
+            self.client_ids[row.client_id] = sample_id
+
+    def _sample_id(self, row: Row) -> int:
+        if row.key is not None:
+            if row.key not in self.ids:
+                raise InputError(f"This pool has no sample with the key {row.key!r}.")
+            if row.sample not in (None, self.ids[row.key]):
+                raise InputError(f"Sample {row.sample} doesn't have the key {row.key!r}.")
+            return self.ids[row.key]
+        if row.sample is None:
+            raise InputError("Name a sample, by its id in 'sample' or by its 'key'.")
+        if row.sample not in self.draws:
+            raise InputError(f"This pool has no sample with the id {row.sample}.")
+        return row.sample
+
+    def _label_id(self, row: Row) -> int | None:
+        if row.action != Action.LABEL:
+            if row.label is not None:
+                raise InputError(f"A row whose action is {row.action!r} can't have a label.")
+            return None
+        if row.label is None:
+            raise InputError("The label is missing.")
+        found = self.classes.by_id.get(row.label) if isinstance(row.label, int) else self.classes.named(row.label)
+        if found is None:
+            raise InputError(f"This pool has no class {row.label!r}.")
+        # A page may have been open since before the class was retired, and its work is kept.
+        if self.classes.current(found.pk).retired and not self.on_page:
+            raise InputError(f"The class {found.name!r} is retired.")
+        return found.pk
+
+    def _agrees_with_people(self, row: Row, label_id: int | None, consensus: int | None, entries: Standing) -> bool:
+        """For an import: whether people gave this label already. Raises if it would override them."""
+        if label_id is None:
+            raise InputError(f"Only a sample that is leased to you can be marked {row.action!r}.")
+        if not (entries.opinions or entries.decision):
+            return False
+        if consensus != self.classes.current(label_id).pk:
+            raise InputError("A person has answered this sample, and an import doesn't override that. Use review.")
+        return True
+
+    def _undo_target(self, row: Row, history: list[Entry]) -> Entry:
+        undone = {entry.undoes for entry in history}
+        for entry in reversed(history):
+            mine = entry.user_id == self.user_id and not entry.undoes and entry.sequence not in undone
+            if mine and row.undoes in ("", entry.client_id) and (entry.via == Via.REVIEW) == (self.via == Via.REVIEW):
+                return entry
+        raise InputError("You have no such answer about this sample to undo.")

@@ -1,0 +1,59 @@
+"""What the engine is doing for a pool, and what it knows. Imports no torch."""
+
+from dataclasses import dataclass
+
+from django.db.models import Max
+
+from al_engine import features
+from al_engine.data import ModelInfo
+from al_engine.errors import CacheError
+from pickwise.jobs.models import LIVE, Job
+from pickwise.labeling import rankings
+from pickwise.labeling.models import Ranking
+from pickwise.learning.models import engine_folder, serving_version
+from pickwise.pools.models import Pool, Sample
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str
+    model: ModelInfo | None
+    ranking: Ranking | None
+    failures: list[Job]
+
+
+def of_pool(pool: Pool) -> Status:
+    jobs = Job.objects.filter(pool_id=pool.pk)
+    live = list(jobs.filter(state__in=LIVE, name="train").order_by("-state"))
+    # A failure stays on show until a later job of its kind succeeds.
+    latest = jobs.filter(state__in=(Job.State.DONE, Job.State.FAILED)).values("name").annotate(last=Max("pk"))
+    failures = list(Job.objects.filter(pk__in=latest.values("last"), state=Job.State.FAILED))
+    version, ranking = serving_version(pool), rankings.latest(pool)
+    return Status(_state(pool, live, ranking), version and version.info, ranking, failures)
+
+
+def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:
+    """Its nearest neighbours in the model's features. Empty until the model has seen it."""
+    version = serving_version(pool)
+    if version is None:
+        return []
+    try:
+        ids = features.nearest(engine_folder(pool), version.info.version, sample.pk, count).tolist()
+    except CacheError:
+        return []
+    found = Sample.objects.in_bulk(ids)
+    return [found[pk] for pk in ids if pk in found]
+
+
+def _state(pool: Pool, training: list[Job], ranking: Ranking | None) -> str:
+    if pool.archived:
+        return "Archived"
+    if pool.paused:
+        return "Paused"
+    if not pool.sample_count:
+        return "Waiting for samples"
+    if training and training[0].state == Job.State.RUNNING:
+        return "Training"
+    if ranking is None:
+        return "Starting"
+    return "Up to date" if ranking.sequence == pool.sequence else "Ranking"

@@ -1,0 +1,79 @@
+"""Who may do what in a pool."""
+
+from dataclasses import dataclass
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404
+
+from pickwise.accounts import invitations
+from pickwise.accounts.models import Invitation, User
+from pickwise.pools.models import InvitedMember, Member, Pool, Role
+
+
+@dataclass(frozen=True)
+class Access:
+    user: User
+    pool: Pool
+    role: Role
+
+    def allows(self, role: Role) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(role)
+
+    def require(self, role: Role) -> None:
+        if not self.allows(role):
+            raise PermissionDenied(f"This needs the {role} role in this pool, and yours is {self.role}.")
+
+    @property
+    def reviews(self) -> bool:
+        return self.allows(Role.REVIEWER)
+
+    @property
+    def manages(self) -> bool:
+        return self.allows(Role.MANAGER)
+
+
+def authorize(*, user: User, slug: str, role: Role) -> Access:
+    """Fetch a pool for someone who needs a role in it. To an outsider, it doesn't exist."""
+    if user.is_admin:
+        if pool := Pool.objects.filter(slug=slug).first():
+            return Access(user, pool, Role.MANAGER)
+    elif member := Member.objects.select_related("pool").filter(user=user, pool__slug=slug).first():
+        access = Access(user, member.pool, Role(member.role))
+        access.require(role)
+        return access
+    raise Http404("There is no such pool, or you aren't a member of it.")
+
+
+def pools_of(user: User) -> QuerySet[Pool]:
+    return Pool.objects.all() if user.is_admin else Pool.objects.filter(members__user=user)
+
+
+def set_member(*, pool: Pool, user: User, role: Role) -> Member:
+    if role != Role.MANAGER:
+        _withdraw_invitations(pool, user)
+    return Member.objects.update_or_create(pool=pool, user=user, defaults={"role": role})[0]
+
+
+def remove_member(*, pool: Pool, user: User) -> None:
+    _withdraw_invitations(pool, user)
+    Member.objects.filter(pool=pool, user=user).delete()
+
+
+def invite_member(*, pool: Pool, role: Role, by: User) -> tuple[Invitation, str]:
+    invitation, secret = invitations.invite(by=by)
+    InvitedMember.objects.create(invitation=invitation, pool=pool, role=role)
+    return invitation, secret
+
+
+def accept_invitation(*, invitation: Invitation, username: str, password: str) -> User:
+    invited = InvitedMember.objects.filter(invitation=invitation).first()
+    user = invitations.accept(invitation=invitation, username=username, password=password)
+    if invited:
+        set_member(pool=invited.pool, user=user, role=Role(invited.role))
+    return user
+
+
+def _withdraw_invitations(pool: Pool, user: User) -> None:
+    """A former manager's links would let them back in."""
+    Invitation.objects.filter(created_by=user, member__pool=pool).delete()

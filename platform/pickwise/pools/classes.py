@@ -1,0 +1,121 @@
+"""A pool's classes: their names, former names and hotkeys. Merging adds to the log, so it is in `labeling`."""
+
+import string
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+
+from al_engine.errors import InputError
+from pickwise.pools.locking import locked
+from pickwise.pools.models import FormerName, LabelClass, Pool
+
+MOST_CLASSES = 5000
+LONGEST_NAME = 200
+HOTKEYS = "1234567890" + string.ascii_lowercase
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
+
+
+class Classes:
+    """A snapshot of a pool's classes, for looking many up."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.by_id = {label_class.pk: label_class for label_class in LabelClass.objects.filter(pool=pool)}
+        self._by_name = {label_class.name: label_class for label_class in self.by_id.values()}
+
+    @cached_property
+    def _by_former_name(self) -> dict[str, LabelClass]:
+        names = FormerName.objects.filter(label_class__pool=self.pool).order_by("pk")
+        return {name: self.by_id[pk] for name, pk in names.values_list("name", "label_class") if pk in self.by_id}
+
+    @property
+    def unmerged(self) -> list[LabelClass]:
+        return [label_class for label_class in self.by_id.values() if label_class.merged_into_id is None]
+
+    @property
+    def offered(self) -> list[LabelClass]:
+        """Those that annotators choose from."""
+        return [label_class for label_class in self.unmerged if not label_class.retired]
+
+    def current(self, class_id: int) -> LabelClass:
+        """The class that this one counts as, after merges."""
+        label_class = self.by_id[class_id]
+        return self.current(label_class.merged_into_id) if label_class.merged_into_id else label_class
+
+    def named(self, name: str) -> LabelClass | None:
+        """By name or former name. It may be a merged class, so that undoing the merge puts its labels back."""
+        return self._by_name.get(name) or self._by_name.get(tidy(name)) or self._by_former_name.get(tidy(name))
+
+    def required(self, name: str) -> LabelClass:
+        """The class that a name now stands for."""
+        found = self.named(name)
+        if found is None:
+            raise InputError(f"This pool has no class {name!r}.")
+        return self.current(found.pk)
+
+
+def add_classes(*, pool: Pool, names: Iterable[str]) -> list[LabelClass]:
+    """Add those that the pool doesn't know by any name, and return them."""
+    checked = dict.fromkeys(_checked(name) for name in names)
+    if not checked:
+        return []
+    with locked(pool, even_archived=True):
+        classes = Classes(pool)
+        new = [LabelClass(pool=pool, name=name) for name in checked if classes.named(name) is None]
+        if len(classes.by_id) + len(new) > MOST_CLASSES:
+            raise InputError(f"A pool can have at most {MOST_CLASSES:,} classes.")
+        _give_hotkeys(new, taken={label_class.hotkey for label_class in classes.by_id.values()})
+        return LabelClass.objects.bulk_create(new)
+
+
+def change_class(
+    *,
+    label_class: LabelClass,
+    name: str | None = None,
+    description: str | None = None,
+    hotkey: str | None = None,
+    retired: bool | None = None,
+) -> None:
+    with locked(label_class.pool):
+        label_class.refresh_from_db()
+        siblings = LabelClass.objects.filter(pool=label_class.pool).exclude(pk=label_class.pk)
+        if name is not None and (name := _checked(name)) != label_class.name:
+            if siblings.filter(name=name).exists():
+                raise InputError(f"There is already a class called {name!r}. To join the two, merge them.")
+            FormerName.objects.create(label_class=label_class, name=label_class.name)
+            label_class.name = name
+        if hotkey is not None:
+            label_class.hotkey = hotkey = hotkey.lower()
+            if hotkey not in ("", *HOTKEYS):
+                raise InputError("A hotkey is one digit, or one letter from a to z.")
+            siblings.filter(hotkey=hotkey).update(hotkey="")
+        if description is not None:
+            label_class.description = description
+        if retired is not None:
+            label_class.retired = retired
+        label_class.save()
+
+
+def _checked(name: str) -> str:
+    name = tidy(name)
+    if not name:
+        raise InputError("A class's name can't be empty.")
+    if len(name) > LONGEST_NAME:
+        raise InputError(f"A class's name can have at most {LONGEST_NAME} characters: {name[:40]!r}… has {len(name)}.")
+    if any(unicodedata.category(character) == "Cs" or character == "\0" for character in name):
+        raise InputError(f"The class name {name!r} has a character that can't be stored.")
+    return name
+
+
+def _give_hotkeys(new: list[LabelClass], taken: set[str]) -> None:
+    """A class called "7" or "b" gets that key. The rest get free keys in order, while those last."""
+    free = [key for key in HOTKEYS if key not in taken]
+    for label_class in new:
+        if (key := label_class.name.lower()) in free:
+            label_class.hotkey = key
+            free.remove(key)
+    for label_class, key in zip([label_class for label_class in new if not label_class.hotkey], free, strict=False):
+        label_class.hotkey = key

@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+from django.db.models import F
+
+from al_engine.errors import InputError
+from pickwise.pools.models import Pool
+
+
+@contextmanager
+def locked(pool: Pool, *, even_archived: bool = False) -> Iterator[None]:
+    """A transaction in which nobody else changes the pool, its samples, leases or log. Brings `pool` up to date.
+
+    The lock is a write to the pool's row, because `select_for_update` does nothing on SQLite.
+    """
+    with transaction.atomic():
+        if not Pool.objects.filter(pk=pool.pk).update(sequence=F("sequence")):
+            raise InputError("This pool has been deleted.")
+        pool.refresh_from_db()
+        if pool.archived and not even_archived:
+            raise InputError("This pool is archived, so it can't be changed. A manager can restore it in its settings.")
+        yield

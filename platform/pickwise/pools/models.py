@@ -1,0 +1,219 @@
+import secrets
+from pathlib import Path
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models.lookups import LessThan
+from django.utils import timezone
+
+from al_engine.config import Config
+from pickwise.accounts.models import Invitation, User
+
+DRAW_RANGE = 2**62
+
+
+def new_seed() -> int:
+    return secrets.randbits(31)
+
+
+class Pool(models.Model):
+    class Kind(models.TextChoices):
+        IMAGE = "image"
+
+    slug = models.SlugField(max_length=80, unique=True, allow_unicode=True)
+    name = models.CharField(max_length=200)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.IMAGE)
+    instructions = models.TextField(blank=True, max_length=20_000)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # The engine's `Config`, which checks them.
+    model = models.CharField(max_length=300, default="auto")
+    strategy = models.CharField(max_length=30, default="auto")
+    symmetry = models.CharField(max_length=10, default="none")
+    augmentation = models.CharField(max_length=10, default="auto")
+    input_size = models.PositiveIntegerField(null=True, blank=True)
+    steps = models.PositiveIntegerField(null=True, blank=True)
+    committee_size = models.PositiveIntegerField(default=5)
+    dropout = models.FloatField(null=True, blank=True)
+    seed = models.PositiveIntegerField(default=new_seed)
+
+    overlap = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(20)])
+    overlap_percent = models.PositiveIntegerField(
+        default=100, validators=[MinValueValidator(1), MaxValueValidator(100)]
+    )
+    suggestions = models.BooleanField(default=True)
+    paused = models.BooleanField(default=False)
+    archived = models.BooleanField(default=False)
+
+    # The number of the latest event in the label log.
+    sequence = models.BigIntegerField(default=0)
+    sample_count = models.BigIntegerField(default=0)
+    # Rises whenever samples are added or deleted.
+    samples_version = models.BigIntegerField(default=0)
+    # Samples whose draw is below this are kept from strategies and the grid, so that they stay a random sample.
+    reserve = models.BigIntegerField(default=DRAW_RANGE // 20)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def config(self) -> Config:
+        return Config(
+            model=self.model,
+            strategy=self.strategy,
+            symmetry=self.symmetry,
+            augmentation=self.augmentation,
+            input_size=self.input_size,
+            steps=self.steps,
+            committee_size=self.committee_size,
+            dropout=self.dropout,
+            seed=self.seed,
+            device=settings.DEVICE,
+        )
+
+    @property
+    def storage_prefix(self) -> str:
+        """All of the pool's files in storage start with this, and go when the pool does."""
+        return f"pools/{self.pk}"
+
+    @property
+    def cache(self) -> Path:
+        """The folder for what can be rebuilt from samples and labels."""
+        return Path(settings.MEDIA_ROOT) / self.storage_prefix / "cache"
+
+    def answers_needed(self, draw: int) -> int:
+        # The low digits, as the high ones decide the reserve and the random order.
+        return self.overlap if draw % 100 < self.overlap_percent else 1
+
+    def answers_needed_in_sql(self) -> models.Expression:
+        """`answers_needed`, for a query on samples."""
+        if self.overlap == 1:
+            return models.Value(1)
+        overlapped = LessThan(models.F("draw") % 100, self.overlap_percent)
+        return models.Case(models.When(overlapped, then=self.overlap), default=1)
+
+
+class Role(models.TextChoices):
+    """Each role may do all that those before it may."""
+
+    ANNOTATOR = "annotator"
+    REVIEWER = "reviewer"
+    MANAGER = "manager"
+
+
+class Member(models.Model):
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="members")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pool", "user"], name="one_role_a_pool")]
+
+    def __str__(self) -> str:
+        return f"{self.user}, {self.role}"
+
+
+class InvitedMember(models.Model):
+    """The role that an invitation gives to whoever accepts it."""
+
+    invitation = models.OneToOneField(Invitation, models.CASCADE, related_name="member")
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="invited")
+    role = models.CharField(max_length=10, choices=Role)
+
+    def __str__(self) -> str:
+        return f"Invited {self.role}"
+
+
+class LabelClass(models.Model):
+    """Never deleted: a class is renamed, retired or merged, and the log keeps pointing at it."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="classes")
+    name = models.CharField(max_length=200)
+    description = models.TextField(blank=True, max_length=2000)
+    hotkey = models.CharField(max_length=1, blank=True)
+    retired = models.BooleanField(default=False)
+    merged_into = models.ForeignKey("self", models.DO_NOTHING, null=True, blank=True, related_name="+")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["pool", "name"], name="one_class_a_name"),
+            models.UniqueConstraint(fields=["pool", "hotkey"], condition=~models.Q(hotkey=""), name="one_class_a_key"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class FormerName(models.Model):
+    """Keeps files and programs that use a class's old name working."""
+
+    label_class = models.ForeignKey(LabelClass, models.CASCADE, related_name="former_names")
+    name = models.CharField(max_length=200)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Source(models.TextChoices):
+    HUMAN = "human"
+    IMPORTED = "imported"
+
+
+class Sample(models.Model):
+    class Role(models.TextChoices):
+        TRAIN = "train"
+        VALIDATION = "validation"
+        AUDIT = "audit"
+        CHECK = "check"
+
+    class Status(models.TextChoices):
+        OPEN = "open", "Unlabelled"
+        PARTIAL = "partial", "Needs another opinion"
+        REVIEW = "review", "In review"
+        DONE = "done", "Labelled"
+        UNUSABLE = "unusable", "Unusable"
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="samples")
+    key = models.CharField(max_length=1024)
+    # The SHA-256 of the original, whose name in storage is `file`. Exact copies may share a file.
+    digest = models.CharField(max_length=64)
+    file = models.CharField(max_length=200)
+    width = models.PositiveIntegerField(default=0)
+    height = models.PositiveIntegerField(default=0)
+    metadata = models.JSONField(default=dict)
+    # A seeded random number below DRAW_RANGE.
+    draw = models.BigIntegerField()
+    role = models.CharField(max_length=10, choices=Role, default=Role.TRAIN)
+    # Chosen by a manager to show annotators what its class looks like.
+    is_example = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # The log's consensus, written only by `labeling.settling`.
+    status = models.CharField(max_length=10, choices=Status, default=Status.OPEN)
+    label = models.ForeignKey(LabelClass, models.DO_NOTHING, null=True, related_name="samples", db_index=False)
+    source = models.CharField(max_length=10, choices=Source, blank=True)
+    answer_count = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["pool", "key"], name="one_sample_a_key"),
+            models.CheckConstraint(
+                condition=models.Q(label=None, source="") | (~models.Q(label=None) & ~models.Q(source="")),
+                name="a_label_has_a_source",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["pool", "status", "draw", "label"], name="samples_in_random_order"),
+            models.Index(fields=["digest", "pool"], name="samples_by_content"),
+            models.Index(fields=["label", "status"], condition=models.Q(label__isnull=False), name="samples_by_label"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+ANSWERED = [status for status in Sample.Status if status != Sample.Status.OPEN]
+# Queries name these statuses and not `label__isnull`, so that they read an index and not the whole pool.
+MAY_HAVE_A_LABEL = [Sample.Status.DONE, Sample.Status.PARTIAL]

@@ -1,0 +1,56 @@
+"""Creating and finding pools."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.utils.text import slugify
+
+from al_engine.errors import InputError
+from pickwise.pools.classes import add_classes
+from pickwise.pools.models import Pool
+from pickwise.validation import as_input_error
+
+
+def slug_for(name: str) -> str:
+    return slugify(name, allow_unicode=True)[:80] or "pool"
+
+
+def check(pool: Pool) -> None:
+    with as_input_error():
+        pool.clean_fields()
+    pool.config  # noqa: B018 - building it checks it
+
+
+@transaction.atomic
+def create_pool(*, slug: str = "", name: str = "", classes: Sequence[str] = (), **options: Any) -> Pool:
+    if not (slug or name):
+        raise InputError("A pool needs a name or a slug.")
+    pool = Pool(slug=slug or slug_for(name), name=name or slug, **options)
+    check(pool)
+    if Pool.objects.filter(slug=pool.slug).exists():
+        raise InputError(f"There is already a pool called {pool.slug!r}. Choose another name.")
+    pool.save()
+    add_classes(pool=pool, names=classes)
+    return pool
+
+
+def pool_named(name: str) -> Pool:
+    pool = _find(name)
+    if pool is None:
+        known = ", ".join(Pool.objects.order_by("slug").values_list("slug", flat=True)) or "none yet"
+        raise InputError(f"There is no pool called {name!r}. Pools: {known}.")
+    return pool
+
+
+def ensure_pool(*, name: str, classes: Sequence[str] = (), **options: Any) -> Pool:
+    """The pool of that name or slug, created if need be, with at least those classes."""
+    pool = _find(name)
+    if pool is None:
+        return create_pool(name=name, classes=classes, **options)
+    add_classes(pool=pool, names=classes)
+    return pool
+
+
+def _find(name: str) -> Pool | None:
+    return Pool.objects.filter(slug=name).first() or Pool.objects.filter(slug=slug_for(name)).first()

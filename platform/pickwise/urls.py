@@ -1,0 +1,12 @@
+from django.contrib import admin
+from django.urls import include, path
+
+urlpatterns = [
+    path("api/v1/", include("pickwise.api.urls")),
+    path("admin/", admin.site.urls),
+]
+
+handler400 = "pickwise.web.errors.bad_request"
+handler403 = "pickwise.web.errors.forbidden"
+handler404 = "pickwise.web.errors.not_found"
+handler500 = "pickwise.web.errors.server_error"

@@ -1,0 +1,82 @@
+"""Chromium, on pages that fail their test on a console error or a request to another host."""
+
+import os
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.factories import PASSWORD
+from tests.needs import need
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def chromium_path():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return os.environ.get("PICKWISE_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    need(chromium_path(), "Chromium isn't on PATH, and PICKWISE_CHROMIUM isn't set")
+    # Playwright keeps an event loop running in this thread, which Django takes for async code.
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def new_page(chromium):
+    """`new_page(base_url, username)` is a signed-in page. A test that causes network errors sets `page.offline_ok`."""
+    contexts, problems = [], []
+
+    def open_page(base_url, username=None, **options):
+        context = chromium.new_context(base_url=base_url, **{"viewport": {"width": 1280, "height": 720}, **options})
+        contexts.append(context)
+        page = context.new_page()
+        page.set_default_timeout(20_000)
+        page.offline_ok = False
+
+        def on_console(message):
+            if message.type == "error" and not (page.offline_ok and "Failed to load resource" in message.text):
+                problems.append(f"{message.text} at {message.location['url']}")
+
+        def on_request(request):
+            if urlsplit(request.url).netloc not in ("", urlsplit(base_url).netloc):
+                problems.append(f"A request to {request.url}")
+
+        page.on("console", on_console)
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("request", on_request)
+        if username:
+            page.goto("/sign-in/")
+            sign_in(page, username)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not problems
+
+
+def sign_in(page, username, password=PASSWORD):
+    page.get_by_label("Username").fill(username)
+    page.get_by_label("Password").fill(password)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Sign in").click()
+
+
+def assert_accessible(page):
+    """axe-core finds nothing serious, in either theme."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        violations = Axe().run(page).response["violations"]
+        serious = [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
+        assert not serious, f"{page.url}, {scheme}: {serious}"
