@@ -16,13 +16,18 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ROWS_AT_ONCE = 256
 
 
-def read(data: bytes) -> Image.Image | None:
-    """The first page in 8 bits, or None if this is an ordinary image."""
-    if data.startswith(PNG_SIGNATURE) and data[24:25] == b"\x10":
-        return _png(data)
+def is_deep(data: bytes) -> bool:
     if data.startswith(TIFF_SIGNATURES):
-        return _tiff(data)
-    return None
+        import tifffile
+
+        with tifffile.TiffFile(BytesIO(data)) as tiff:
+            return tiff.pages.first.dtype is not None and tiff.pages.first.dtype.itemsize > 1
+    return data.startswith(PNG_SIGNATURE) and data[24:25] == b"\x10"
+
+
+def read(data: bytes) -> Image.Image:
+    """The first page, in 8 bits."""
+    return _png(data) if data.startswith(PNG_SIGNATURE) else _tiff(data)
 
 
 def _png(data: bytes) -> Image.Image:
@@ -36,13 +41,11 @@ def _png(data: bytes) -> Image.Image:
     return image
 
 
-def _tiff(data: bytes) -> Image.Image | None:
+def _tiff(data: bytes) -> Image.Image:
     import tifffile
 
     with tifffile.TiffFile(BytesIO(data)) as tiff:
         page = tiff.pages.first
-        if page.dtype is None or page.dtype.itemsize == 1:
-            return None
         limits.check_pixels(page.imagewidth, page.imagelength)
         if page.size > 4 * limits.MAX_PIXELS:
             raise InputError(f"The image holds {page.size:,} values, over the limit of {4 * limits.MAX_PIXELS:,}.")

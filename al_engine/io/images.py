@@ -1,5 +1,6 @@
 """The one decoder. Pages, thumbnails, training and imports all see an image as a photo viewer shows it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from io import BytesIO
@@ -7,7 +8,7 @@ from math import ceil
 
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from al_engine.errors import InputError
+from al_engine.errors import InputError, missing_extra
 from al_engine.io import deep_images, limits
 
 # Pillow's own guard would refuse photos that our limit allows.
@@ -62,8 +63,25 @@ def for_browser(data: bytes, *, fit: int) -> tuple[bytes, str]:
     return encoded.getvalue(), "image/jpeg"
 
 
+def check(data: bytes) -> tuple[int, int]:
+    """The upright width and height of an image that decodes from end to end."""
+    width, height = decode(data, fit=1).info["original_size"]
+    return width, height
+
+
+def portable(data: bytes, formats: Iterable[str]) -> tuple[bytes, str]:
+    """For other programs: the file itself if it has 8 bits a channel and one of Pillow's `formats`, or else a PNG."""
+    with suppress(UnidentifiedImageError):
+        form = Image.open(BytesIO(data), formats=list(formats)).format
+        if form and not deep_images.is_deep(data):
+            return data, "JPEG" if form == "MPO" else form
+    encoded = BytesIO()
+    decode(data).save(encoded, "PNG", compress_level=1)
+    return encoded.getvalue(), "PNG"
+
+
 def _decode(data: bytes, fit: int | None) -> Image.Image:
-    image = deep_images.read(data) or _open(data)
+    image = deep_images.read(data) if deep_images.is_deep(data) else _open(data)
     limits.check_pixels(*image.size)
     width, height = image.size
     if fit and max(width, height) >= 2 * fit:
@@ -97,7 +115,7 @@ def _enable_heic() -> None:
     try:
         import pillow_heif
     except ImportError:
-        raise InputError("HEIC images need an extra: pip install 'pickwise[heic]'") from None
+        raise missing_extra("Reading HEIC", "heic") from None
     pillow_heif.register_heif_opener()
 
 

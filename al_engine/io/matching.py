@@ -153,29 +153,32 @@ class ClassMatcher:
     """Finds a pool's classes. `names` maps each name, present or former, to the class's present name."""
 
     def __init__(self, names: Mapping[str, str]) -> None:
-        self.names: dict[str, str] = {}
+        self.names = names
         self._tidied: Index = defaultdict(list)
         self._folded: Index = defaultdict(list)
         for name, present in names.items():
-            self.add(name, present)
-
-    def add(self, name: str, present: str) -> None:
-        self.names[name] = present
-        for found in (self._tidied[tidy(name)], self._folded[_folded_name(name)]):
-            if present not in found:
-                found.append(present)
+            for found in (self._tidied[tidy(name)], self._folded[_folded_name(name)]):
+                if present not in found:
+                    found.append(present)
 
     def match(self, text: str) -> str | None:
         """The present name of the class that `text` means. Raises InputError if it means more than one."""
-        if found := self._candidates(text):
-            return _only(text, found, "Spell it exactly.")
+        if found := self.match_one(text):
+            return found
         listed = listed_names(text)
         if listed and len(listed) == 1:
             return self.match(listed[0])
         parts = listed or [part for part in SEPARATORS.split(text[:LONGEST_PATH]) if part.strip()]
-        if listed or (len(parts) > 1 and all(map(self._candidates, parts))):
+        # Commas and the like also stand inside names, so with those every part must be a class.
+        enough = any if ";" in text or "|" in text else all
+        if listed or (len(parts) > 1 and enough(map(self._candidates, parts))):
             raise InputError(f"It gives several classes ({', '.join(map(quoted, parts[:5]))}), and a sample has one.")
         return None
+
+    def match_one(self, text: str) -> str | None:
+        """For text that can't be a list, such as a folder's name."""
+        found = self._candidates(text)
+        return _only(text, found, "Spell it exactly.") if found else None
 
     def _candidates(self, text: str) -> list[str]:
         if text in self.names:

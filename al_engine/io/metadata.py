@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from posixpath import dirname
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import tables
 from al_engine.io.labels import ecotaxa
-from al_engine.io.labels.rows import key_positions, only_position
+from al_engine.io.labels.rows import EXPORT_COLUMNS, is_export, key_positions, only_position
 from al_engine.io.sources import Entry
 from al_engine.io.tables import Row, Table, quoted
 
-EXPORT_COLUMNS = ["key", "label", "source", "prediction", "confidence"]
 # In an export, this goes before a metadata name that one of the export's own columns has.
 CLASH_PREFIX = "metadata."
 
@@ -30,18 +29,21 @@ def read_metadata(data: bytes, *, key_column: str = "") -> Iterator[MetadataRow]
     def is_header(cells: list[str]) -> bool:
         return sum(bool(cell.strip()) for cell in cells) > 1 and bool(key_positions(cells, key_column))
 
+    content = tables.load(data)
+    if isinstance(content, tables.Records) and all(isinstance(item.get("metadata"), dict) for _, item in content.items):
+        return (_nested_row(number, item, key_column or "key") for number, item in content.items)
     try:
-        table = tables.table_of(tables.load(data), is_header)
+        table = tables.table_of(content, is_header)
     except tables.NoHeaderError as error:
         wanted = quoted(key_column) if key_column else "a key column (key, path, filename, image or id)"
         raise InputError(
             f"No header has {wanted} and at least one more. Add one, or name the key column. {error}"
         ) from None
-    if ecotaxa.is_header(table.columns) and not key_column:
+    if ecotaxa.is_header(table.columns) and not (key_column or is_export(table.columns)):
         return _ecotaxa_rows(table, "")
     key = only_position(table.columns, key_positions(table.columns, key_column), "key")
     names = {index: name for index, name in enumerate(table.columns) if name and index != key}
-    if table.columns[: len(EXPORT_COLUMNS)] == EXPORT_COLUMNS:
+    if is_export(table.columns):
         names = {i: name.removeprefix(CLASH_PREFIX) for i, name in names.items() if i >= len(EXPORT_COLUMNS)}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(f"Two columns are named {quoted(repeated[0])}. Rename one.")
@@ -57,6 +59,12 @@ def _ecotaxa_rows(table: Table, folder: str) -> Iterator[MetadataRow]:
     own = (ecotaxa.ANNOTATION, ecotaxa.FILE, ecotaxa.KEY)
     names = {index: name for index, name in enumerate(table.columns) if name and not name.startswith(own)}
     return (_row(path, row, names) for path, row in ecotaxa.objects(table, folder))
+
+
+def _nested_row(number: int, item: dict[str, Any], key: str) -> MetadataRow:
+    """A record as the JSON Lines export and the API have it."""
+    values = {name: text for name, value in item["metadata"].items() if (text := tables.json_text(value))}
+    return MetadataRow(f"row {number}", tables.json_text(item.get(key)), values)
 
 
 def _row(key: str, row: Row, names: dict[int, str]) -> MetadataRow:

@@ -30,6 +30,8 @@ class Entry:
 
     key: str
     read: Callable[[], bytes]
+    # The bytes that it holds in memory for as long as it is kept.
+    held: int = 0
 
 
 def walk(path: Path, *, within: Path | None = None) -> Iterator[Entry]:
@@ -46,6 +48,11 @@ def walk(path: Path, *, within: Path | None = None) -> Iterator[Entry]:
     if path.suffix.lower() in ARCHIVE_SUFFIXES:
         raise InputError(f"{path.name} is not a zip or tar archive, or is damaged.")
     return iter([Entry(_text(os.fsencode(path.name)), partial(read_file, path))])
+
+
+def count(path: Path, *, within: Path | None = None) -> int:
+    """How many entries `walk` gives. An archive that is cut off or past a limit is refused."""
+    return sum(1 for _ in walk(path, within=within))
 
 
 def is_archive(path: Path) -> bool:
@@ -118,12 +125,12 @@ def _archive(path: Path) -> Iterator[Entry]:
         raise InputError(f"The archive is damaged or incomplete: {error}.") from error
 
 
-def _member(name: str, read: Callable[[], bytes]) -> Entry:
+def _member(name: str, read: Callable[[], bytes], held: int = 0) -> Entry:
     name = name.replace("\\", "/")
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if ".." in parts or name.startswith("/") or name[1:3] == ":/":
         return Entry(name, partial(_refuse, "Its path leads outside the archive."))
-    return Entry("/".join(parts), read)
+    return Entry("/".join(parts), read, held)
 
 
 def _zip(path: Path) -> Iterator[Entry]:
@@ -166,7 +173,8 @@ def _tar(path: Path) -> Iterator[Entry]:
             entries, unpacked = entries + 1, unpacked + member.size
             limits.check_archive(entries=entries, unpacked=unpacked, packed=packed)
             if not member.isdir():
-                yield _member(_text(member.name.encode(errors="surrogateescape")), _read_tarred(archive, member))
+                name = _text(member.name.encode(errors="surrogateescape"))
+                yield _member(name, _read_tarred(archive, member), member.size)
 
 
 def _read_tarred(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Callable[[], bytes]:

@@ -136,7 +136,7 @@ def _delimited_table(text: str, is_header: IsHeader) -> Table:
         raise NoHeaderError(next(_filled((number, [line]) for number, line in enumerate(lines, 1)), None))
     start, _, delimiter = min(found)
     # Spaces are part of a cell, unless the header shows that this file puts one after each delimiter.
-    spaced = f"{delimiter} " in lines[start - 1]
+    spaced = all(part.startswith(" ") for part in lines[start - 1].rstrip(f"{delimiter}\r\n").split(delimiter)[1:])
     parsed = _filled(_split(lines, delimiter, spaced))
     if not (header := _find_header(parsed, is_header)):
         raise InputError(f"Row {start} looks like the header, but its quotes are out of place.")

@@ -77,7 +77,7 @@ def test_heic_without_its_extra_says_what_to_install(monkeypatch):
     data = heic(flag())
     images._enable_heic.cache_clear()
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(InputError, match=r"pickwise\[heic\]"):
+    with pytest.raises(InputError, match=r"pip install .*\[heic\]"):
         decode(data)
 
 

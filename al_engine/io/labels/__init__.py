@@ -6,7 +6,7 @@ from pathlib import Path
 from al_engine.errors import InputError
 from al_engine.io import sources, tables
 from al_engine.io.labels import ecotaxa, folders, label_studio, plain
-from al_engine.io.labels.rows import Columns, LabelRow
+from al_engine.io.labels.rows import Columns, LabelRow, is_export
 
 # A workbook is a zip too.
 WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
@@ -32,7 +32,13 @@ def read_labels(
             manifest = entry
         else:
             keys.append(entry.key)
-    return iter(taxa) if taxa else folders.rows(keys, manifest, classes)
+    if taxa:
+        return iter(taxa)
+    if manifest:
+        return folders.exported_rows(keys, manifest)
+    if not any("/" in key for key in keys):
+        raise InputError("It holds no class folders and no EcoTaxa table. Put each class's files in its own folder.")
+    return folders.rows(keys, folders.class_depth((key.rpartition("/")[0] for key in keys), classes))
 
 
 def _file_rows(data: bytes, columns: Columns) -> Iterator[LabelRow]:
@@ -45,6 +51,8 @@ def _file_rows(data: bytes, columns: Columns) -> Iterator[LabelRow]:
         if columns != Columns() or not (headless := plain.headless_table(content)):
             raise InputError(f"{plain.wanted_header(columns)} {error}") from None
         table = headless
+    if is_export(table.columns):  # Whatever its metadata columns are called.
+        return plain.rows(table, columns)
     reader = next(form for form in TABLE_FORMATS if form.is_header(table.columns, columns))
     rows: Iterator[LabelRow] = reader.rows(table, columns)
     return rows

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from al_engine.errors import InputError
 from al_engine.io import tables
-from al_engine.io.labels.rows import LabelRow
+from al_engine.io.labels.rows import EXPORT_COLUMNS, LabelRow
 from al_engine.io.sources import Entry
 
 # Our exports add this table, because keys and classes may hold characters that a path can't.
 MANIFEST = "pickwise-labels.csv"
-MANIFEST_COLUMNS = ["key", "label", "source", "prediction", "confidence", "file"]
+MANIFEST_COLUMNS = [*EXPORT_COLUMNS, "file"]
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
@@ -31,23 +30,14 @@ def class_depth(folders: Iterable[str], classes: Collection[str]) -> int:
     return next(known, next(varied, depths[-1]))
 
 
-def class_of(folder: str, depth: int) -> str:
-    return "".join(folder.split("/")[depth : depth + 1])
-
-
-def rows(keys: list[str], manifest: Entry | None, classes: Collection[str]) -> Iterator[LabelRow]:
-    if manifest:
-        yield from _exported_rows(keys, manifest)
-        return
-    if not any("/" in key for key in keys):
-        raise InputError("It holds no class folders and no EcoTaxa table. Put each class's files in its own folder.")
-    depth = class_depth((key.rpartition("/")[0] for key in keys), classes)
+def rows(keys: Iterable[str], depth: int) -> Iterator[LabelRow]:
     for key in keys:
-        inside = "/".join(key.split("/")[depth + 1 :])
-        yield LabelRow(key, key, class_of(key.rpartition("/")[0], depth), other_key=inside)
+        parts = key.split("/")
+        inside = "/".join(parts[depth + 1 :])
+        yield LabelRow(key, key, parts[depth] if inside else "", other_key=inside, by_folder=True)
 
 
-def _exported_rows(keys: list[str], manifest: Entry) -> Iterator[LabelRow]:
+def exported_rows(keys: Iterable[str], manifest: Entry) -> Iterator[LabelRow]:
     """The folder that a file is in now gives its class, so that an export can be corrected by moving files."""
     table = tables.table_of(tables.load(manifest.read()), lambda cells: cells[:6] == MANIFEST_COLUMNS)
     names, files = {}, {}
@@ -61,4 +51,4 @@ def _exported_rows(keys: list[str], manifest: Entry) -> Iterator[LabelRow]:
         key, first_folder, source = files.get(inside, (inside or path, folder, ""))
         by_model = source == "model" and folder == first_folder
         label = names.get(folder, folder) if inside else ""
-        yield LabelRow(path, key, label, "model" if by_model else "", other_key=path)
+        yield LabelRow(path, key, label, "model" if by_model else "", other_key=path, by_folder=True)

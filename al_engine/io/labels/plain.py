@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from al_engine.io.labels.rows import Columns, LabelRow, cell, key_positions, label_positions, only_position, positions
+from al_engine.errors import InputError
+from al_engine.io.labels.rows import (
+    Columns,
+    LabelRow,
+    cell,
+    is_export,
+    key_positions,
+    label_positions,
+    only_position,
+    positions,
+)
 from al_engine.io.tables import Content, NoHeaderError, Row, Table, quoted, table_of
 
 IMAGE_NAME = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp|gif|hei[cf])\s*$", re.IGNORECASE)
@@ -33,11 +43,13 @@ def headless_table(content: Content) -> Table | None:
 
 def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
     header = table.columns
+    if {"sequence", "action", "undoes"} <= set(header):
+        raise InputError("This is a label history, which holds labels that were taken back. Use the CSV export.")
     key = only_position(header, key_positions(header, columns.key), "key")
     label = only_position(header, label_positions(header, columns.label), "label")
     source = positions(header, ["source"])
     # Our export's metadata may have a column of this name, which says nothing of who gave the label.
-    annotator = [] if positions(header, ["prediction"]) else positions(header, ["annotator"])
+    annotator = [] if is_export(header) else positions(header, ["annotator"])
     predicted = header[label] == "prediction"
     for number, cells, problem in table.rows:
         by_model = predicted or cell(cells, source).lower() == "model"

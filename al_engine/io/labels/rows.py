@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from al_engine.errors import InputError
 from al_engine.io.tables import heading, quoted
 
+# The first columns of Pickwise's own exports.
+EXPORT_COLUMNS = ["key", "label", "source", "prediction", "confidence"]
 # In order of preference.
 KEY_HEADINGS = (
     *("key", "filepath", "path", "imagepath", "imgpath", "relativepath", "filename", "file", "imgfilename"),
@@ -32,6 +34,7 @@ class LabelRow(NamedTuple):
     # A second spelling to try, if no sample has `key`.
     other_key: str = ""
     problem: str = ""
+    by_folder: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Columns:
 
     key: str = ""
     label: str = ""
+
+
+def is_export(header: list[str]) -> bool:
+    return header[: len(EXPORT_COLUMNS)] == EXPORT_COLUMNS
 
 
 def positions(header: Sequence[str], names: Sequence[str]) -> list[int]:

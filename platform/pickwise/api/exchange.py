@@ -1,1 +1,143 @@
-urlpatterns: list[object] = []
+"""Uploading samples and downloading exports. The URLs of imports are here too."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.http import Http404, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from al_engine.errors import InputError
+from al_engine.io.sources import ARCHIVE_SUFFIXES, Entry
+from pickwise.api import imports, samples
+from pickwise.api.base import FileView, Serializer, id_field
+from pickwise.api.multipart import Part, UploadView
+from pickwise.exchange import reports, uploads
+from pickwise.exchange.exports import FORMATS
+from pickwise.exchange.exports.rows import Contents
+from pickwise.exchange.models import Import
+from pickwise.exchange.samples import add_uploads
+
+
+class UploadOptions(imports.SampleOptions):
+    name = imports.text_field("What the report is called.")
+    report = id_field(required=False, help_text="From the reply before, to keep one report for a long upload.")
+
+
+class UploadSerializer(UploadOptions):
+    """For the schema. The lists are read without it, so that one bad file or key doesn't stop the rest."""
+
+    files = serializers.ListField(child=serializers.FileField(), min_length=1, max_length=10_000)
+    keys = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="One for each file. Without them, the files' names."
+    )
+    folders = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Every folder of a long upload, so that each request finds the classes at the same level.",
+    )
+
+
+class KeyReasonSerializer(Serializer):
+    key = serializers.CharField(allow_blank=True)
+    reason = serializers.CharField()
+
+
+class UploadedSerializer(Serializer):
+    report = serializers.IntegerField(help_text="The import's id.")
+    added = serializers.IntegerField()
+    known = serializers.IntegerField(help_text="Files that the pool had already, under the same key.")
+    passed_over = serializers.IntegerField(help_text="Clutter, and tables that describe the other files.")
+    refused = KeyReasonSerializer(many=True)
+    duplicates = KeyReasonSerializer(many=True, help_text="Those of the added that are exact copies.")
+
+
+class Samples(UploadView, samples.Samples):
+    @extend_schema(
+        request={"multipart/form-data": UploadSerializer},
+        responses={200: UploadedSerializer, 202: imports.ImportSerializer},
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        """Add images. Good files go in despite bad ones. A lone zip or tar starts an import, which is to be polled."""
+        files: list[Part] = request.FILES.getlist("files")
+        if not files:
+            raise InputError(
+                "This is a pool of images. Send them as multipart/form-data, each in a field called files."
+            )
+        given = self.body(UploadOptions)
+        options = {"prefix": given.get("prefix", ""), "labels_from_folders": given["labels_from_folders"]}
+        if len(files) == 1 and PurePosixPath(str(files[0].name)).suffix.lower() in ARCHIVE_SUFFIXES:
+            started = uploads.start_import(
+                pool=self.pool, user=self.user, kind=Import.Kind.SAMPLES, source=files[0], **options
+            )
+            return Response(imports.ImportSerializer(started).data, status=202)
+
+        keys = request.POST.getlist("keys") or [str(file.name) for file in files]
+        if len(keys) != len(files):
+            raise InputError(f"There are {len(files):,} files and {len(keys):,} keys. Send one key for each file.")
+        report = self._report(given)
+        before, last_note = reports.counts(report), report.notes.order_by("pk").last()
+        entries = [Entry(key, file.content) for key, file in zip(keys, files, strict=True)]
+        add_uploads(report=report, entries=entries, all_folders=request.POST.getlist("folders"), **options)
+
+        reply: dict[str, Any] = {
+            name: reports.counts(report)[name] - before[name] for name in before if name != "total"
+        }
+        notes = list(report.notes.filter(pk__gt=last_note.pk if last_note else 0).order_by("pk"))
+        for outcome in ("refused", "duplicates"):
+            reply[outcome] = [{"key": note.key, "reason": note.text} for note in notes if note.outcome == outcome]
+        return Response({"report": report.pk, **reply})
+
+    def _report(self, given: dict[str, Any]) -> Import:
+        if "report" in given:
+            mine = self.pool.imports.filter(kind=Import.Kind.SAMPLES, user=self.user, job=None)
+            return get_object_or_404(mine, pk=given["report"])
+        name = given.get("name") or "Uploaded files"
+        return reports.new_report(pool=self.pool, kind=Import.Kind.SAMPLES, name=name, user=self.user)
+
+
+class ExportQuery(Serializer):
+    with_model_labels = serializers.BooleanField(default=False, help_text="Put them in class folders too.")
+
+
+def download(pieces: Iterator[bytes], name: str, content_type: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, name), "Cache-Control": "no-store"}
+    return StreamingHttpResponse(pieces, content_type=content_type, headers=headers)
+
+
+class Export(FileView):
+    @extend_schema(
+        parameters=[ExportQuery, OpenApiParameter("form", str, OpenApiParameter.PATH, enum=list(FORMATS))],
+        responses={(200, form.content_type.partition(";")[0]): OpenApiTypes.BINARY for form in FORMATS.values()}
+        | {(200, "application/json"): {"type": "array", "items": {"type": "object"}}},
+    )
+    def get(self, request: Request, slug: str, form: str) -> StreamingHttpResponse:
+        """The pool in any format, streamed."""
+        if form not in FORMATS:
+            raise Http404(f"There is no such format. Use one of: {', '.join(FORMATS)}.")
+        pieces = FORMATS[form].write(Contents(self.pool, **self.query(ExportQuery)))
+        return download(pieces, self.pool.slug + FORMATS[form].ending, FORMATS[form].content_type)
+
+
+class ExportCsv(Export):
+    @extend_schema(operation_id="export_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, form: str = "csv") -> StreamingHttpResponse:
+        """A row for each sample: key, label, source, prediction and confidence, and then its metadata."""
+        return super().get(request, slug, form)
+
+
+urlpatterns = [
+    path("samples/", Samples.as_view(), name="samples"),
+    path("imports/", imports.Imports.as_view(), name="imports"),
+    path("imports/<id:id>/", imports.OneImport.as_view(), name="import"),
+    path("imports/<id:id>/notes/", imports.Notes.as_view(), name="import-notes"),
+    path("export.csv", ExportCsv.as_view(), name="export-csv"),
+    path("exports/<slug:form>/", Export.as_view(), name="export"),
+]

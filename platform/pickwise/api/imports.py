@@ -1,0 +1,120 @@
+"""Imports that run as jobs, and the report of any import."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from al_engine.errors import InputError
+from pickwise.api.base import PageQuery, PoolView, Serializer, page_of
+from pickwise.api.multipart import UploadView
+from pickwise.exchange import reports, uploads
+from pickwise.exchange.models import Import, Note
+from pickwise.jobs.models import Job
+
+# Which of a request's options each kind of import takes.
+OPTIONS: dict[str, set[str]] = {
+    Import.Kind.SAMPLES: {"prefix", "labels_from_folders"},
+    Import.Kind.LABELS: {"dry_run", "create_classes", "key_column", "label_column", "credit"},
+    Import.Kind.METADATA: {"dry_run", "key_column"},
+}
+
+
+def text_field(help_text: str) -> serializers.CharField:
+    return serializers.CharField(required=False, allow_blank=True, max_length=200, help_text=help_text)
+
+
+class SampleOptions(Serializer):
+    prefix = text_field("For samples: put before each key.")
+    labels_from_folders = serializers.BooleanField(
+        default=False, help_text="For samples: take labels from their folders or EcoTaxa tables, creating classes."
+    )
+
+
+class NewImport(SampleOptions):
+    kind = serializers.ChoiceField(Import.Kind.choices)
+    file = serializers.FileField(required=False, help_text="For samples, a zip or tar.")
+    path = serializers.CharField(
+        required=False, max_length=4000, help_text="In place of a file: a place in the server's import folders."
+    )
+    dry_run = serializers.BooleanField(default=False, help_text="For labels or metadata: only report.")
+    create_classes = serializers.BooleanField(default=False, help_text="For labels: add classes that the pool lacks.")
+    key_column = text_field("For labels or metadata, if it has an unusual name.")
+    label_column = text_field("For labels, if it has an unusual name.")
+    credit = text_field("For labels: who made them, where the file doesn't say.")
+
+
+class ImportSerializer(Serializer):
+    id = serializers.IntegerField()
+    kind = serializers.ChoiceField(Import.Kind.choices)
+    name = serializers.CharField(allow_blank=True)
+    dry_run = serializers.BooleanField()
+    state = serializers.ChoiceField(Job.State.choices)
+    job = serializers.IntegerField(source="job_id", allow_null=True)
+    parent = serializers.IntegerField(  # type: ignore[assignment]
+        source="parent_id", allow_null=True, help_text="The import of samples that these labels or metadata came with."
+    )
+    error = serializers.CharField(source="reason", allow_blank=True)
+    counts = serializers.SerializerMethodField(help_text="The outcomes add up to the total.")
+    summary = serializers.SerializerMethodField()
+    created_at = serializers.DateTimeField()
+
+    def get_counts(self, report: Import) -> dict[str, int]:
+        return reports.counts(report)
+
+    def get_summary(self, report: Import) -> str:
+        return reports.summary(report)
+
+
+class NoteSerializer(serializers.ModelSerializer[Note]):
+    class Meta:
+        model = Note
+        fields = ["id", "outcome", "place", "key", "text"]
+
+
+class NoteQuery(PageQuery):
+    outcome = serializers.CharField(required=False, max_length=20, help_text="One of the report's counts.")
+
+
+def _described(found: Sequence[Import]) -> Any:
+    return ImportSerializer(found, many=True).data
+
+
+class Imports(UploadView):
+    @extend_schema(operation_id="imports_list", parameters=[PageQuery], responses=page_of(ImportSerializer))
+    def get(self, request: Request, slug: str) -> Response:
+        return self.page(self.pool.imports.select_related("job"), _described)
+
+    @extend_schema(request=NewImport, responses={202: ImportSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Start importing an archive of samples, a label file or a table of metadata. Poll the import or its job."""
+        given = {name: value for name, value in self.body(NewImport).items() if value}
+        kind, sources = given.pop("kind"), [given.pop(name) for name in ("file", "path") if name in given]
+        if len(sources) != 1:
+            raise InputError("Send either a file or a path.")
+        if unfit := sorted(given.keys() - OPTIONS[kind]):
+            raise InputError(f"An import of {kind} doesn't take {' or '.join(unfit)}.")
+        report = uploads.start_import(pool=self.pool, user=self.user, kind=kind, source=sources[0], **given)
+        return Response(ImportSerializer(report).data, status=202)
+
+
+class OneImport(PoolView):
+    @extend_schema(responses=ImportSerializer)
+    def get(self, request: Request, slug: str, id: int) -> Response:
+        """Poll this until the state is done, failed or cancelled."""
+        return Response(ImportSerializer(get_object_or_404(self.pool.imports.select_related("job"), pk=id)).data)
+
+
+class Notes(PoolView):
+    @extend_schema(operation_id="imports_notes_list", parameters=[NoteQuery], responses=page_of(NoteSerializer))
+    def get(self, request: Request, slug: str, id: int) -> Response:
+        """What became of each file or row that was refused, skipped or changed, and why."""
+        notes: QuerySet[Note] = get_object_or_404(self.pool.imports, pk=id).notes.all()
+        if outcome := self.query(NoteQuery).get("outcome"):
+            notes = notes.filter(outcome=outcome)
+        return self.page(notes, lambda found: NoteSerializer(found, many=True).data)

@@ -1,0 +1,55 @@
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tqdm import tqdm
+
+from al_engine.errors import InputError
+from pickwise.cli import base
+from pickwise.exchange.exports import FORMATS
+from pickwise.exchange.exports.rows import Contents
+from pickwise.pools.pools import pool_named
+
+BY_SUFFIX = {".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "label-studio", ".zip": "folders"}
+
+
+class Command(base.Command):
+    help = "Write a pool's labels and predictions to a file: CSV, unless the suffix or --as says otherwise."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("pool", metavar="POOL")
+        parser.add_argument("file", metavar="FILE", type=Path, help="A file, or - for standard output")
+        parser.add_argument("--as", dest="form", choices=FORMATS)
+        parser.add_argument("--with-model-labels", action="store_true", help="Put them in class folders too")
+
+    def handle(self, *, pool: str, file: Path, form: str | None, with_model_labels: bool, **options: Any) -> None:
+        if file.suffix.lower() in (".xlsx", ".xls"):
+            raise InputError("Workbooks can't be written. Export a .csv file with --as excel-csv, which Excel opens.")
+        if file.is_dir() or not file.parent.is_dir():
+            raise InputError(f"{file} can't be written: name a file in a folder that exists.")
+        export = FORMATS[form or BY_SUFFIX.get(file.suffix.lower(), "csv")]
+        pieces = export.write(Contents(pool_named(pool), with_model_labels))
+        if str(file) in ("-", "/dev/stdout"):
+            _write(pieces, sys.stdout.buffer)
+            return
+        if file.exists() and not file.is_file():  # A pipe or a device must not be replaced.
+            with file.open("wb") as output:
+                _write(pieces, output)
+            return
+        # An export that fails leaves the last one as it was.
+        unfinished = file.resolve().with_name(f"{file.name}.part")
+        try:
+            with unfinished.open("wb") as output:
+                _write(pieces, output)
+            unfinished.replace(file.resolve())
+        finally:
+            unfinished.unlink(missing_ok=True)
+        self.stdout.write(f"Wrote {file} ({export.title}).")
+
+
+def _write(pieces: Iterable[bytes], output: BinaryIO) -> None:
+    with tqdm(desc="Exporting", unit="B", unit_scale=True, leave=False, disable=None, delay=1) as bar:
+        for piece in pieces:
+            bar.update(output.write(piece))

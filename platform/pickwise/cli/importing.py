@@ -1,0 +1,42 @@
+"""What the commands that import have in common: a progress bar, and the report."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+from al_engine.data import Progress
+from pickwise.exchange import reports
+from pickwise.exchange.models import Import
+
+REFUSALS_SHOWN = 200
+OTHERS_SHOWN = 20
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar:
+
+        def show(stage: str, share: float) -> None:
+            bar.set_description_str(stage, refresh=False)
+            bar.update(share - bar.n)
+
+        yield show
+
+
+def report_lines(report: Import) -> Iterator[str]:
+    """Each part's notes, then its counts."""
+    for part in (report, *report.parts.order_by("pk")):
+        left_out = 0
+        for outcome, count in reports.counts(part).items():
+            most = REFUSALS_SHOWN if outcome == "refused" else OTHERS_SHOWN
+            notes = list(part.notes.filter(outcome=outcome).order_by("pk")[:most])
+            left_out += count - most if len(notes) == most else 0
+            for note in notes:
+                # A file's name could hold the codes that steer a terminal.
+                line = f"{outcome.replace('_', ' ').capitalize()}: {note}"
+                yield "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+        if left_out:
+            yield f"{left_out:,} more are listed in the report on the pool's Data page."
+        yield f"{part.kind.capitalize()}{' (dry run, so nothing was changed)' * part.dry_run}: {reports.summary(part)}"

@@ -1,0 +1,96 @@
+"""Streaming a zip of images, under names that are safe on any system."""
+
+import re
+import time
+import unicodedata
+import zipfile
+from collections.abc import Iterable, Iterator
+from io import SEEK_SET, BytesIO
+from itertools import count
+
+from al_engine.errors import InputError
+from al_engine.io import images
+from al_engine.io.sources import CLUTTER
+from al_engine.io.tables import quoted
+from pickwise.exchange.exports.rows import ExportRow
+from pickwise.pools.samples import read_file
+
+# What Windows forbids, what hides a file or climbs out of a folder, and what starts a formula.
+UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[\s.=+\-@\']|[\s.]\Z')
+DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp)$", re.IGNORECASE)
+SUFFIXES = {
+    "PNG": (".png",),
+    "JPEG": (".jpg", ".jpeg"),
+    "WEBP": (".webp",),
+    "TIFF": (".tif", ".tiff"),
+    "BMP": (".bmp",),
+}
+LONGEST_NAME_BYTES = 200
+LONGEST_FOLDERS = 150
+PIECE_BYTES = 2**18
+
+
+def safe_name(text: str) -> str:
+    name = UNSAFE.sub("_", text.encode()[:LONGEST_NAME_BYTES].decode(errors="ignore"))
+    return "_" + name if not name or DEVICE.match(name) or name.lower() in CLUTTER else name
+
+
+class Names:
+    """Hands out paths that differ even where case and the form of accents are ignored."""
+
+    def __init__(self, *taken: str) -> None:
+        self._numbers = {name: count(2) for name in taken}
+
+    def unique(self, stem: str, suffix: str = "") -> str:
+        folded = unicodedata.normalize("NFC", stem + suffix).casefold()
+        if folded in self._numbers:
+            return self.unique(f"{stem}~{next(self._numbers[folded])}", suffix)
+        self._numbers[folded] = count(2)
+        return stem + suffix
+
+    def image(self, row: ExportRow, formats: Iterable[str]) -> tuple[str, bytes]:
+        """A path like the sample's key, and its original, or a PNG if the original isn't in one of `formats`."""
+        try:
+            data, form = images.portable(read_file(row.file), formats)
+        except (InputError, OSError) as error:
+            raise InputError(f"The stored file of {quoted(row.key)} is lost or damaged. Add it again.") from error
+        *folders, name = map(safe_name, row.key.split("/"))
+        # A folder that is named like an image could clash with one.
+        path = "".join(IMAGE_SUFFIX.sub(r"_\1", folder) + "/" for folder in folders)
+        path = path * (len(path) <= LONGEST_FOLDERS) + name
+        if not name.lower().endswith(SUFFIXES[form]):
+            return self.unique(path, SUFFIXES[form][0]), data
+        stem, _, suffix = path.rpartition(".")
+        return self.unique(stem, "." + suffix), data
+
+
+class _Window(BytesIO):
+    """The part of a file that isn't sent yet. Being seekable, it lets each entry's header hold its size."""
+
+    sent = 0
+
+    def tell(self) -> int:
+        return self.sent + super().tell()
+
+    def seek(self, position: int, whence: int = SEEK_SET, /) -> int:
+        return self.sent + super().seek(position - self.sent * (whence == SEEK_SET), whence)
+
+    def drain(self) -> bytes:
+        piece = self.getvalue()
+        self.sent += len(piece)
+        self.seek(self.sent)
+        self.truncate(0)
+        return piece
+
+
+def zipped(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
+    window, now = _Window(), time.localtime()[:6]
+    with zipfile.ZipFile(window, "w") as archive:
+        for name, data in files:
+            member = zipfile.ZipInfo(name, now)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, data)
+            if window.tell() - window.sent >= PIECE_BYTES:
+                yield window.drain()
+    yield window.drain()

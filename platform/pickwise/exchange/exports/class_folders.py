@@ -1,0 +1,29 @@
+"""A zip with a folder for each class, as torchvision's ImageFolder reads, and a table that lists its files."""
+
+from collections.abc import Iterator
+
+from al_engine.io.labels.folders import MANIFEST, MANIFEST_COLUMNS
+from pickwise.exchange.exports.archives import SUFFIXES, Names, safe_name, zipped
+from pickwise.exchange.exports.plain import Layout, csv_lines
+from pickwise.exchange.exports.rows import MODEL, Contents
+
+
+def write(contents: Contents) -> Iterator[bytes]:
+    return zipped(_files(contents))
+
+
+def _files(contents: Contents) -> Iterator[tuple[str, bytes]]:
+    layout = Layout(contents, MANIFEST_COLUMNS)
+    manifest = bytearray(csv_lines([layout.header]))
+    # One set of names for all folders, so that a file is still known after it is moved to another.
+    file_names, folder_names = Names(), Names(MANIFEST)
+    folders: dict[str, str] = {}
+    for row in contents.rows():
+        if row.label and (row.source != MODEL or contents.with_model_labels):
+            if row.label not in folders:
+                folders[row.label] = folder_names.unique(safe_name(row.label))
+            name, data = file_names.image(row, SUFFIXES)
+            path = f"{folders[row.label]}/{name}"
+            manifest += csv_lines([layout.cells(row, path)])
+            yield path, data
+    yield MANIFEST, bytes(manifest)

@@ -1,0 +1,63 @@
+"""What every export reads from a pool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from pickwise.labeling import rankings
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Pool, Sample
+
+ROWS_AT_ONCE = 2000
+MODEL = "model"
+
+
+class ExportRow(NamedTuple):
+    key: str
+    label: str
+    source: str
+    prediction: str
+    confidence: float | None
+    status: str
+    file: str
+    metadata: dict[str, Any]
+
+
+def batches(rows: QuerySet[Any], by: str, *fields: str) -> Iterator[list[Any]]:
+    """Tuples of `by` and `fields`. Each batch is its own query, so a slow download holds nothing open."""
+    last = 0
+    while batch := list(rows.filter(**{f"{by}__gt": last}).order_by(by).values_list(by, *fields)[:ROWS_AT_ONCE]):
+        last = batch[-1][0]
+        yield batch
+
+
+@dataclass(frozen=True)
+class Contents:
+    pool: Pool
+    # Whether a format that can't mark a model's labels should hold them even so.
+    with_model_labels: bool = False
+
+    def batches(self) -> Iterator[list[ExportRow]]:
+        """Every sample, in the order in which they were added."""
+        scores = rankings.predictions(self.pool, rankings.latest(self.pool))
+        classes = Classes(self.pool)
+        fields = ("key", "label__name", "source", "status", "file", "metadata")
+        for batch in batches(Sample.objects.filter(pool=self.pool), "pk", *fields):
+            guesses = rankings.guesses(scores, classes, [sample[0] for sample in batch])
+            yield [
+                ExportRow(key, label or "", source, *_best(guessed), status, file, metadata)
+                for (_, key, label, source, status, file, metadata), guessed in zip(batch, guesses, strict=True)
+            ]
+
+    def rows(self) -> Iterator[ExportRow]:
+        return (row for batch in self.batches() for row in batch)
+
+    def metadata(self) -> Iterator[dict[str, Any]]:
+        described = Sample.objects.filter(pool=self.pool).exclude(metadata={})
+        return (values for batch in batches(described, "pk", "metadata") for _, values in batch)
+
+
+def _best(guesses: list[rankings.Guess]) -> tuple[str, float | None]:
+    return (guesses[0].label_class.name, round(guesses[0].probability, 4)) if guesses else ("", None)

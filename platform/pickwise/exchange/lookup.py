@@ -1,0 +1,27 @@
+from collections.abc import Iterable
+from functools import cached_property
+
+from al_engine.io.matching import KeyMatcher
+from pickwise import bulk
+from pickwise.exchange.reports import UNSTORABLE
+from pickwise.pools.models import Pool, Sample
+
+
+class SampleFinder:
+    """Finds the samples that a file's keys mean. The whole pool is read only if a spelling isn't exact."""
+
+    def __init__(self, pool: Pool, spellings: Iterable[str]) -> None:
+        self._samples = Sample.objects.filter(pool=pool).values_list("key", "pk")
+        self._ids: dict[str, int] = {}
+        for keys in bulk.chunks(key for key in set(spellings) if not UNSTORABLE.search(key)):
+            self._ids.update(self._samples.filter(key__in=keys))
+
+    def find(self, text: str, otherwise: str = "") -> tuple[str, int]:
+        """A sample's key and id. Raises InputError with the reason if there is none, or more than one."""
+        key = text if text in self._ids else self._matcher.match(text, otherwise=otherwise)
+        return key, self._ids[key]
+
+    @cached_property
+    def _matcher(self) -> KeyMatcher:
+        self._ids = dict(self._samples.iterator(chunk_size=20_000))
+        return KeyMatcher(self._ids)

@@ -1,0 +1,84 @@
+"""Attaching facts, such as station and depth, to samples by key."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from django.db import connection
+
+from al_engine.data import Progress
+from al_engine.errors import InputError
+from al_engine.io.metadata import MetadataRow, read_metadata
+from al_engine.io.sources import read_file
+from al_engine.io.tables import quoted
+from pickwise import bulk
+from pickwise.exchange.lookup import SampleFinder
+from pickwise.exchange.models import Import
+from pickwise.exchange.reports import UNSTORABLE, Tally, tallying
+from pickwise.pools.locking import locked
+from pickwise.pools.models import Sample
+
+MOST_FIELDS = 1000
+ROWS_AT_ONCE = 2000
+
+
+def attach_file(*, report: Import, source: Path, key_column: str = "", progress: Progress | None = None) -> None:
+    with tallying(report, progress) as tally:
+        tally.progress("Reading metadata", 0)
+        attach_rows(tally, read_metadata(read_file(source), key_column=key_column))
+
+
+def attach_rows(tally: Tally, rows: Iterable[MetadataRow]) -> None:
+    """Values are added to those that a sample has. Rows that disagree about one are all refused."""
+    rows = list(rows)
+    finder = SampleFinder(tally.report.pool, (row.key for row in rows))
+    by_sample: dict[int, list[MetadataRow]] = {}
+    for row in rows:
+        try:
+            _check(row)
+            by_sample.setdefault(finder.find(row.key)[1], []).append(row)
+        except InputError as error:
+            _refuse(tally, [row], str(error))
+
+    field = Sample._meta.get_field("metadata")
+    update = f"UPDATE {Sample._meta.db_table} SET metadata = %s WHERE id = %s"
+    for number, ids in enumerate(bulk.chunks(by_sample, ROWS_AT_ONCE)):
+        tally.progress("Attaching metadata", number * ROWS_AT_ONCE / len(by_sample))
+        with locked(tally.report.pool), connection.cursor() as cursor:
+            present = dict(Sample.objects.filter(pk__in=ids).values_list("pk", "metadata"))
+            changes = [(new, pk) for pk in ids if (new := _merged(tally, present.get(pk, {}), by_sample[pk]))]
+            if not tally.report.dry_run:
+                cursor.executemany(update, [(field.get_db_prep_save(new, connection), pk) for new, pk in changes])
+            tally.flush()
+
+
+def _check(row: MetadataRow) -> None:
+    if row.problem:
+        raise InputError(row.problem)
+    if UNSTORABLE.search("".join([*row.values, *row.values.values()])):
+        raise InputError("It holds a character that can't be stored, such as NUL.")
+
+
+def _refuse(tally: Tally, rows: list[MetadataRow], reason: str) -> None:
+    for row in rows:
+        tally.note("refused", reason, place=row.place, key=row.key)
+
+
+def _merged(tally: Tally, present: dict[str, str], rows: list[MetadataRow]) -> dict[str, str] | None:
+    """A sample's metadata after its rows, or None if they change nothing."""
+    given: dict[str, str] = {}
+    for row in rows:
+        for name, value in row.values.items():
+            if given.setdefault(name, value) != value:
+                _refuse(tally, rows, f"Its {quoted(name)} is given as {quoted(given[name])} and {quoted(value)}.")
+                return None
+    merged = present | given
+    if len(merged) > MOST_FIELDS:
+        _refuse(tally, rows, f"A sample can have at most {MOST_FIELDS:,} metadata fields.")
+        return None
+    tally.count("unchanged", len(rows) - (merged != present))
+    if replaced := [name for name in given if present.get(name, given[name]) != given[name]]:
+        said = (f"{quoted(name)}: {quoted(str(present[name]))} becomes {quoted(given[name])}." for name in replaced)
+        tally.note("changed", " ".join(said), place=rows[0].place, key=rows[0].key)
+    elif merged != present:
+        tally.count("added")
+    return merged if merged != present else None

@@ -1,0 +1,127 @@
+"""Counting what becomes of each file or row of an import."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import DatabaseError, transaction
+from django.db.models import F, Q
+
+from al_engine.data import Progress
+from al_engine.errors import InputError
+from al_engine.io.tables import quoted
+from pickwise import bulk
+from pickwise.accounts.models import User
+from pickwise.exchange.models import Import, Note
+from pickwise.pools.models import Pool, Sample
+
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+LONGEST_NOTE = 2000
+
+# Each file or row has exactly one of its kind's outcomes, so they add up to the total.
+OUTCOMES: dict[str, dict[str, str]] = {
+    Import.Kind.SAMPLES: {
+        "added": "added",
+        "known": "already in the pool",
+        "passed_over": "passed over",
+        "refused": "refused",
+    },
+    Import.Kind.LABELS: {
+        "added": "added",
+        "changed": "changed",
+        "unchanged": "already so",
+        "blank": "without a label",
+        "model": "skipped as a model's",
+        "unconfirmed": "skipped as unconfirmed",
+        "refused": "refused",
+    },
+    Import.Kind.METADATA: {"added": "added", "changed": "changed", "unchanged": "already so", "refused": "refused"},
+}
+# Counted besides.
+EXTRAS: dict[str, dict[str, str]] = {
+    Import.Kind.SAMPLES: {"duplicates": "Exact copies among those added"},
+    Import.Kind.LABELS: {"new_classes": "New classes"},
+    Import.Kind.METADATA: {},
+}
+
+
+def storable(text: str, longest: int = LONGEST_NOTE) -> str:
+    return UNSTORABLE.sub("\ufffd", text[:longest])
+
+
+def new_report(*, pool: Pool, kind: str, name: str, user: User | None = None, dry_run: bool = False) -> Import:
+    return Import.objects.create(pool=pool, kind=kind, name=storable(name, 200), user=user, dry_run=dry_run)
+
+
+def part_of(report: Import, kind: str) -> Import:
+    shared = {"pool": report.pool, "user": report.user, "name": report.name}
+    return report.parts.filter(kind=kind).first() or report.parts.create(kind=kind, **shared)
+
+
+def counts(report: Import) -> dict[str, int]:
+    outcomes = {name: report.counts.get(name, 0) for name in OUTCOMES[report.kind]}
+    extras = {name: report.counts.get(name, 0) for name in EXTRAS[report.kind]}
+    return {"total": sum(outcomes.values()), **outcomes, **extras}
+
+
+def summary(report: Import) -> str:
+    """Such as "12 files: 10 added, 2 refused."."""
+    counted = counts(report)
+    unit = "file" if report.kind == Import.Kind.SAMPLES else "row"
+    parts = ", ".join(f"{counted[name]:,} {said}" for name, said in OUTCOMES[report.kind].items() if counted[name])
+    extras = "".join(f" {said}: {counted[name]:,}." for name, said in EXTRAS[report.kind].items() if counted[name])
+    return f"{counted['total']:,} {unit}{'s' * (counted['total'] != 1)}{': ' * bool(parts)}{parts}.{extras}"
+
+
+def forget_sample(*, pool: Pool, sample: Sample, **signal: object) -> None:
+    """A deleted sample's key may be personal data too."""
+    Note.objects.filter(Q(key=sample.key) | Q(text__contains=quoted(sample.key)), report__pool=pool).delete()
+
+
+class Tally:
+    """Gathers outcomes, and adds them to the report at each `flush`."""
+
+    def __init__(self, report: Import, progress: Progress | None) -> None:
+        self.report = report
+        self.progress: Progress = progress or (lambda stage, share: None)
+        self._counts: Counter[str] = Counter()
+        self._notes: list[tuple[str, str, str, str]] = []
+
+    def count(self, outcome: str, number: int = 1) -> None:
+        self._counts[outcome] += number
+
+    def note(self, outcome: str, text: str, *, place: str = "", key: str = "") -> None:
+        """Count it, and say more."""
+        self._counts[outcome] += 1
+        self._notes.append((outcome, storable(place) if place != key else "", storable(key), storable(text)))
+
+    def flush(self) -> None:
+        report = self.report
+        with transaction.atomic():
+            # A write first, because the requests of one upload may share a report.
+            if not Import.objects.filter(pk=report.pk).update(finished=F("finished")):
+                raise InputError("This pool has been deleted.")
+            report.refresh_from_db(fields=["counts"])
+            report.counts = dict(self._counts + Counter(report.counts))
+            report.save(update_fields=["counts", "finished", "error", "updated_at"])
+            if self._notes:
+                bulk.insert(Note, ("outcome", "place", "key", "text"), self._notes, report_id=report.pk)
+        self._counts, self._notes = Counter(), []
+
+
+@contextmanager
+def tallying(report: Import, progress: Progress | None) -> Iterator[Tally]:
+    """Finishes the report, with the reason if the import stops part of the way."""
+    tally = Tally(report, progress)
+    report.finished, report.error = False, ""
+    try:
+        yield tally
+    except BaseException as error:
+        known = isinstance(error, InputError | OSError)
+        reason = storable(str(error)) if known else "It was stopped. Import it again to carry on from there."
+        with suppress(DatabaseError):
+            Import.objects.filter(pk=report.pk).update(finished=True, error=reason)
+        raise
+    report.finished = True
+    tally.flush()

@@ -1,0 +1,119 @@
+"""Adding samples from a folder, an archive or an upload, with the labels and metadata that come with them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+
+from al_engine.data import Progress
+from al_engine.errors import InputError
+from al_engine.io import sources
+from al_engine.io.labels import ecotaxa, folders
+from al_engine.io.labels.rows import LabelRow
+from al_engine.io.metadata import archived_metadata
+from al_engine.io.sources import Entry
+from pickwise import bulk
+from pickwise.accounts.models import User
+from pickwise.exchange import labels, metadata, storing
+from pickwise.exchange.models import Import
+from pickwise.exchange.reports import Tally, new_report, part_of, tallying
+from pickwise.pools.models import Pool
+
+
+def add_source(
+    *,
+    pool: Pool,
+    source: Path,
+    prefix: str = "",
+    labels_from_folders: bool = False,
+    user: User | None = None,
+    progress: Progress | None = None,
+) -> Import:
+    """Add what is new in a folder, zip or tar, and return the report."""
+    report = new_report(pool=pool, kind=Import.Kind.SAMPLES, name=source.absolute().name, user=user)
+    add_path(report=report, source=source, prefix=prefix, labels_from_folders=labels_from_folders, progress=progress)
+    return report
+
+
+def add_path(
+    *,
+    report: Import,
+    source: Path,
+    prefix: str = "",
+    labels_from_folders: bool = False,
+    within: Path | None = None,
+    progress: Progress | None = None,
+) -> None:
+    with tallying(report, progress) as tally:
+        # Counted first, so that an archive past a limit is refused before any of it goes in.
+        total = sources.count(source, within=within)
+        if not total:
+            raise InputError(f"{report.name} holds no files.")
+        _add(tally, sources.walk(source, within=within), total, prefix, labels_from_folders, ())
+
+
+def add_uploads(
+    *, report: Import, entries: list[Entry], prefix: str, labels_from_folders: bool, all_folders: Iterable[str]
+) -> None:
+    """An upload may come in several requests. `all_folders` lets each find the classes at the same level."""
+    with tallying(report, None) as tally:
+        _add(tally, entries, len(entries), prefix, labels_from_folders, all_folders)
+
+
+@dataclass
+class _Tables:
+    """The tables among a source's files that describe the rest."""
+
+    ecotaxa: list[Entry] = field(default_factory=list)
+    manifest: Entry | None = None
+
+    def sift(self, tally: Tally, entries: Iterable[Entry], prefix: str) -> Iterator[Entry]:
+        for entry in entries:
+            if sources.is_clutter(entry.key):
+                tally.count("passed_over")
+            elif ecotaxa.is_table(entry.key):
+                self.ecotaxa.append(entry)
+                tally.note("passed_over", "It is an EcoTaxa table, and was read for its metadata.", key=entry.key)
+            elif folders.is_manifest(entry.key):
+                self.manifest = entry
+                tally.note("passed_over", "It lists the files of an export.", key=entry.key)
+            else:
+                yield replace(entry, key=prefix + entry.key) if prefix else entry
+
+
+def _add(
+    tally: Tally, entries: Iterable[Entry], total: int, prefix: str, with_labels: bool, all_folders: Iterable[str]
+) -> None:
+    prefix += "/" if prefix[-1:].isalnum() else ""
+    tables, refused, seen_folders = _Tables(), set(), set(all_folders)
+    # The keys wait on disk, so that memory doesn't grow with the source.
+    with SpooledTemporaryFile(2**20, "w+") as spool:
+        for key, present in storing.add_entries(tally, tables.sift(tally, entries, prefix), total):
+            path = key.removeprefix(prefix)
+            if not present:
+                refused.add(path)
+            elif with_labels:
+                seen_folders.add(path.rpartition("/")[0])
+                spool.write(json.dumps(path) + "\n")
+        spool.seek(0)
+
+        for table in tables.ecotaxa:
+            with tallying(part_of(tally.report, Import.Kind.METADATA), tally.progress) as part:
+                rows = (row for row in archived_metadata(table) if row.key not in refused)
+                metadata.attach_rows(part, (row._replace(key=prefix + row.key) for row in rows))
+        if with_labels:
+            with tallying(part_of(tally.report, Import.Kind.LABELS), tally.progress) as part:
+                found = _labels(tally.report.pool, tables, map(json.loads, spool), seen_folders)
+                kept = (row._replace(key=prefix + path, other_key="") for path, row in found if path not in refused)
+                for chunk in bulk.chunks(kept, labels.ROWS_AT_ONCE):
+                    labels.ingest_rows(part, chunk, create_classes=True)
+
+
+def _labels(pool: Pool, tables: _Tables, paths: Iterable[str], seen: set[str]) -> Iterator[tuple[str, LabelRow]]:
+    """The source's own labels, each with the path of its file."""
+    if tables.ecotaxa:
+        return ((row.other_key, row) for table in tables.ecotaxa for row in ecotaxa.archived_rows(table))
+    if tables.manifest:
+        return ((row.other_key, row) for row in folders.exported_rows(paths, tables.manifest))
+    return ((row.key, row) for row in folders.rows(paths, folders.class_depth(seen, labels.class_names(pool))))

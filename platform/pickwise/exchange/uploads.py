@@ -1,0 +1,67 @@
+"""Imports that a page or the API asks for, which run as jobs."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from al_engine.errors import InputError
+from al_engine.io.tables import quoted
+from pickwise.accounts.models import User
+from pickwise.exchange.models import Import
+from pickwise.exchange.reports import new_report
+from pickwise.jobs import queueing
+from pickwise.jobs.models import LIVE
+from pickwise.pools.locking import locked
+from pickwise.pools.models import Pool
+
+
+def start_import(
+    *, pool: Pool, user: User, kind: str, source: "File[Any] | str", dry_run: bool = False, **options: Any
+) -> Import:
+    """`source` is an uploaded file, or a path on the server. `options` go to the function for that `kind`."""
+    for ended in pool.imports.exclude(upload="").exclude(job__state__in=LIVE):
+        discard_upload(ended)
+    if isinstance(source, str):
+        name, upload = source, ""
+        options["path"] = str(server_path(source)[0])
+    else:
+        name = source.name or "upload"
+        upload = default_storage.save(f"{pool.storage_prefix}/uploads/{uuid.uuid4().hex}", source)
+    try:
+        with locked(pool):
+            report = new_report(pool=pool, kind=kind, name=name, user=user, dry_run=dry_run)
+            report.upload = upload
+            report.job = queueing.enqueue("import", pool_id=pool.pk, report_id=report.pk, **options)
+            report.save()
+    except InputError:
+        _delete(upload)
+        raise
+    return report
+
+
+def server_path(text: str) -> tuple[Path, Path]:
+    """The real place that `text` names, and the import folder that it is in."""
+    roots: list[Path] = settings.IMPORT_FOLDERS
+    if not roots:
+        raise PermissionDenied("This server has no import folders. An admin can set PICKWISE_IMPORT_FOLDERS.")
+    for root in roots:
+        path = Path(os.path.realpath(root / text))
+        if path.is_relative_to(root) and os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a long name
+            return path, root
+    raise InputError(f"{quoted(text)} is not in the server's import folders: {', '.join(map(str, roots))}.")
+
+
+def discard_upload(report: Import) -> None:
+    _delete(report.upload)
+    Import.objects.filter(pk=report.pk).update(upload="")
+
+
+def _delete(upload: str) -> None:
+    if upload:
+        default_storage.delete(upload)

@@ -1,0 +1,65 @@
+"""The commands as a user runs them: each in a process of its own."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.io.files import picture, write_folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    files = {"photos/a/1.png": picture(1), "photos/a/2.png": picture(2), "photos/\x1b[2J.png": b"x"}
+    tables = {"labels.csv": b"file,label\n1.png,cat\n3.png,cat\n", "facts.csv": b"file,depth\n2.png,5\n"}
+    return write_folder(tmp_path_factory.mktemp("commands"), files | tables | {"text/notes.txt": b"hello"})
+
+
+@pytest.fixture(scope="module")
+def pickwise(folder):
+    def run(*arguments):
+        environment = os.environ | {"PICKWISE_HOME": str(folder / "home")}
+        command = [sys.executable, "-m", "pickwise", *arguments]
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+    return run
+
+
+@pytest.fixture(scope="module", autouse=True)
+def added(pickwise):
+    return pickwise("add", "pets", "photos", "--classes", "cat,dog", "--metadata", "facts.csv")
+
+
+def test_add_ingest_and_export(pickwise, added, folder):
+    assert added.returncode == 0
+    assert "Samples: 3 files: 2 added, 1 refused." in added.stdout
+    assert "Refused: \\x1b[2J.png: The file is not a JPEG" in added.stdout
+    assert "Added: row 2: a/1.png: It gets “cat”." in pickwise("ingest", "pets", "labels.csv", "--dry-run").stdout
+    ingested = pickwise("ingest", "pets", "labels.csv").stdout
+    assert "Refused: row 3: 3.png: No sample has the key" in ingested
+    assert "2 rows: 1 added, 1 refused." in ingested
+
+    rows = ["key,label,source,prediction,confidence,depth", "a/1.png,cat,imported,,,", "a/2.png,,,,,5"]
+    assert pickwise("export", "pets", "-").stdout.splitlines() == rows
+    pickwise("export", "pets", "out.zip")
+    assert "cat/a/1.png" in zipfile.ZipFile(folder / "out.zip").namelist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("add new nowhere", "nowhere is not a folder or a file"),
+        ("add pets text", "None of the files in text could be added"),
+        ("ingest pets facts.csv", "No header has both"),
+        ("export new out.csv", "There is no pool called 'new'. Pools: pets."),
+        ("export pets nowhere/out.csv", "a folder that exists"),
+        ("export pets out.xlsx", "--as excel-csv"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(pickwise, arguments, message):
+    result = pickwise(*arguments.split())
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
