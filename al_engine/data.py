@@ -3,12 +3,10 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
 
 Ids = NDArray[np.int64]
 # Called often during long work with a stage and its share done. It may raise to stop the work.
@@ -77,13 +75,6 @@ class Predictions:
     ids: Ids
     classes: Ids
     probabilities: NDArray[np.float32]
-
-    def save(self, path: Path) -> None:
-        save_file({"ids": self.ids, "classes": self.classes, "probabilities": self.probabilities}, path)
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(**load_file(path))
 
 
 @dataclass(frozen=True)

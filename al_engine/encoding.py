@@ -34,10 +34,10 @@ class Encoding:
         self.inputs = Inputs(job.samples, side, job.cache.inputs(side), job.progress)
         self._part = plan.part_size(encoder.design, job.survey, job.hardware, encoder.operations)
 
-    def scored(self) -> Ids:
-        """In the pool's order."""
+    def first_part(self) -> Ids:
+        """The samples that have features, up to one part of them: the same however far the pool has been widened."""
         pool = self.job.samples.ids
-        return pool[np.isin(pool, self.features.ids())]
+        return pool[np.isin(pool, self.features.ids())][: self._part]
 
     def extend(self, labels: Labels) -> None:
         """See that all labelled samples have features, and a first part of the others."""
@@ -47,7 +47,7 @@ class Encoding:
         for start in range(0, len(missing), self._part):
             self._encode(missing[start : start + self._part])
         # None of those may have been readable.
-        while not len(self.scored()) and self.widen(labels):
+        while not len(self.first_part()) and self.widen(labels):
             pass
 
     def widen(self, labels: Labels) -> int:

@@ -96,7 +96,7 @@ class Learner:
         encoding = self._encoding(model, samples, outside, progress)
         while encoding.widen(Labels(NO_IDS, NO_IDS)):
             pass
-        if not len(encoding.scored()):
+        if not len(encoding.first_part()):
             raise InputError("None of the files to classify is a readable image.")
         return ranking.score(encoding.features, classifier, uncertainty.equal)[0]
 

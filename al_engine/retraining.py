@@ -82,7 +82,7 @@ class Retraining:
         return Encoding(self.job, key, self.loaded[key])
 
     def _space(self, encoding: Encoding, *, try_weights: bool) -> Space:
-        pool = column(encoding.features.take(encoding.scored()[:SPACE_SAMPLES]), "features")
+        pool = column(encoding.features.take(encoding.first_part()[:SPACE_SAMPLES]), "features")
         trial = None
         if try_weights and len(np.unique(self.labels.classes)) > 1:
             ids, targets = self._shuffled_labels()

@@ -1,7 +1,9 @@
 """Replay labelled data through the learner, with an annotator who is never wrong."""
 
+import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,6 +36,13 @@ class LabelledData:
             raise InputError(f"{source} has no class folders. Put each image in a folder named after its class.")
         return cls([entry.read for entry in entries], [entry.key.split("/")[-2] for entry in entries])
 
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for number, read in enumerate(self.readers):
+            with suppress(InputError):
+                digest.update(f"{number}:".encode() + read())
+        return digest.hexdigest()[:16]
+
     def samples(self, order: Ids) -> Samples:
         return Samples(order, lambda sample: self.readers[sample]())
 
@@ -47,6 +56,7 @@ class Result:
     # Since this run began.
     seconds: float
     model: str
+    notices: list[str]
 
 
 def simulate(
@@ -57,9 +67,13 @@ def simulate(
     *,
     strategies: Sequence[str] = (),
     seeds: int = 1,
+    cache: Path | None = None,
     progress: Progress = unreported,
 ) -> Iterator[Result]:
-    """A result for each strategy, seed and budget. Runs share preprocessed images and frozen features."""
+    """A result for each strategy, seed and budget.
+
+    The runs share preprocessed images and frozen features, and `cache` keeps those for later calls.
+    """
     if not budgets or min(budgets) < 1 or max(budgets) > len(train.names):
         raise InputError(f"Each budget must be between 1 and {len(train.names):,}, the number of training samples.")
     if seeds < 1:
@@ -68,12 +82,13 @@ def simulate(
         raise InputError("The training and test sets have no class in common. Their folders must have the same names.")
     configs = [
         replace(config, strategy=strategy, seed=config.seed + seed)
-        for strategy in strategies or [config.strategy]
+        for strategy in dict.fromkeys(strategies or [config.strategy])
         for seed in range(seeds)
     ]
-    with TemporaryDirectory(prefix="pickwise-") as folder:
+    with TemporaryDirectory(prefix="pickwise-") as scratch:
+        folder = cache / f"{train.fingerprint()}-{test.fingerprint()}" if cache else Path(scratch)
         for each in configs:
-            yield from Run(train, test, each, Path(folder), progress).play(budgets)
+            yield from Run(train, test, each, folder, progress).play(budgets)
 
 
 class Run:
@@ -99,9 +114,9 @@ class Run:
                     model = self._retrain(model)
                 self._ask(model, budget)
             model = self._retrain(model)
-            accuracy = self._accuracy(model)
-            seconds = time.perf_counter() - started
-            yield Result(self.config.strategy, self.config.seed, budget, accuracy, seconds, model.model)
+            accuracy, notices = self._test(model)
+            seconds = round(time.perf_counter() - started, 1)
+            yield Result(self.config.strategy, self.config.seed, budget, accuracy, seconds, model.model, notices)
 
     def _retrain(self, previous: ModelInfo | None) -> ModelInfo:
         model = self.learner.retrain(self.pool, self.labels, previous=previous, progress=self.progress)
@@ -121,6 +136,8 @@ class Run:
         ids = np.concatenate([labelled, asked])
         self.labels = Labels(ids, self.truth[ids])
 
-    def _accuracy(self, model: ModelInfo) -> float:
+    def _test(self, model: ModelInfo) -> tuple[float, list[str]]:
         predicted = self.learner.predict(model, self.labels, self.test, self.test_folder, progress=self.progress)
-        return float(np.mean(predicted.classes[:, 0] == self.test_truth[predicted.ids]))
+        unread = len(self.test.ids) - len(predicted.ids)
+        notices = [f"Test files that aren't readable images, and are left out: {unread:,}."] if unread else []
+        return float(np.mean(predicted.classes[:, 0] == self.test_truth[predicted.ids])), model.notices + notices

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -67,6 +67,8 @@ class Encoder:
     @classmethod
     def of(cls, design: Design, network: Network | None, hardware: Hardware, *, members: int = 0) -> Self:
         committee = [network.draw_masks(0.5) for _ in range(members)] if isinstance(network, Cnn) else []
+        if isinstance(network, Backbone):
+            design = replace(design, input_size=network.size)
         return cls(design, network, committee, network.count_operations() if network else 0, hardware)
 
     @classmethod

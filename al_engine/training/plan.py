@@ -44,8 +44,10 @@ def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardwa
         size = config.input_size
     elif hardware.gpu:
         size = 224
+    elif hardware.bfloat16:
+        size = 140 if small else 196
     else:
-        size = 112 if small else 168
+        size = 126 if small else 168
     # Small images are cached as they are, and enlarged on the device.
     return Design(model, min(size, _round_up(survey.side, 16)) if small else size, size)
 

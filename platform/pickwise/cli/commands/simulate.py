@@ -1,0 +1,74 @@
+import json
+import os
+from argparse import ArgumentParser, ArgumentTypeError
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from al_engine import curves
+from al_engine.config import STRATEGIES, SYMMETRIES, Config
+from pickwise.cli import base
+
+
+def _budgets(text: str) -> list[int]:
+    try:
+        return [int(budget) for budget in base.names(text)]
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 50,100") from None
+
+
+class Command(base.Command):
+    help = "Replay labelled data through the engine, and report test accuracy by number of labels."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("train", type=Path, help="a folder, zip or tar with a folder of images for each class")
+        parser.add_argument("--test", type=Path, required=True, help="the same for the images to measure accuracy on")
+        parser.add_argument("--budgets", type=_budgets, required=True, help="numbers of labels, such as 50,100")
+        parser.add_argument(
+            "--strategy", type=base.names, default=["auto"], help=f"one or several of: {', '.join(STRATEGIES)}"
+        )
+        parser.add_argument("--model", default="auto", help="auto, cnn or timm:NAME")
+        parser.add_argument("--seeds", type=int, default=1, help="how many times to repeat each run")
+        parser.add_argument("--symmetry", choices=SYMMETRIES, default="none", help="which changes keep a class")
+        parser.add_argument("--json", action="store_true", help="print a line for each strategy, seed and budget")
+        parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves in a PNG, SVG or PDF file")
+        parser.add_argument("--cache", type=Path, metavar="DIR", help="keep frozen features here for later runs")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        device = os.environ.get("PICKWISE_DEVICE") or "auto"
+        config = Config(model=options["model"], symmetry=options["symmetry"], device=device)
+        if options["plot"]:
+            curves.check_plot(options["plot"])
+        from al_engine.simulation import LabelledData, simulate
+
+        train, test = (LabelledData.from_folders(options[name]) for name in ("train", "test"))
+        strategies, budgets, seeds = options["strategy"], options["budgets"], options["seeds"]
+        results, warned = [], set()
+        with tqdm(
+            total=len(set(strategies)) * seeds * len(set(budgets)), unit="budget", disable=None, miniters=0
+        ) as bar:
+
+            def show(stage: str, share: float) -> None:
+                bar.set_postfix_str(f"{stage}, {share:.0%}", refresh=False)
+                bar.update(0)
+
+            for result in simulate(
+                train, test, budgets, config, strategies=strategies, seeds=seeds, cache=options["cache"], progress=show
+            ):
+                results.append(result)
+                bar.update()
+                with bar.external_write_mode():
+                    for notice in sorted(set(result.notices) - warned):
+                        warned.add(notice)
+                        self.stderr.write(notice)
+                    if options["json"]:
+                        self.stdout.write(json.dumps(asdict(result)))
+                        self.stdout.flush()
+        if not options["json"]:
+            self.stdout.write(
+                f"Test accuracy in %, with {results[-1].model}:\n\n{curves.table(curves.gather(results))}"
+            )
+        if options["plot"]:
+            curves.plot(curves.gather(results), options["plot"], f"{options['train']}, {results[-1].model}")
