@@ -12,13 +12,13 @@ from pickwise.exchange.exports.rows import MODEL, Contents, ExportRow
 def write(contents: Contents) -> Iterator[bytes]:
     yield b"["
     for number, batch in enumerate(contents.batches()):
-        yield (",\n" * bool(number) + ",\n".join(json.dumps(_task(row)) for row in batch)).encode()
+        yield (",\n" * bool(number) + ",\n".join(json.dumps(_task(contents.pool.slug, row)) for row in batch)).encode()
     yield b"]\n"
 
 
-def _task(row: ExportRow) -> dict[str, Any]:
+def _task(folder: str, row: ExportRow) -> dict[str, Any]:
     task: dict[str, Any] = {
-        "data": {"image": STUDIO_LOCAL + quote(row.key), "key": row.key},
+        "data": {"image": STUDIO_LOCAL + quote(f"{folder}/{row.key}"), "key": row.key},
         "meta": {"source": row.source, "metadata": row.metadata},
     }
     if row.source == MODEL:
