@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from drf_spectacular.utils import inline_serializer
 from rest_framework import serializers
+from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
@@ -59,7 +60,14 @@ class View(APIView):
 
     @property
     def origin(self) -> str:
-        return self.request.build_absolute_uri("/")[:-1]
+        """What makes a path into a URL. Pages get paths, which hold whatever proxy they come through."""
+        return "" if self.on_page else self.request.build_absolute_uri("/")[:-1]
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        # A tab left open must not save its labels under whoever signed in next.
+        if request.headers.get("X-Page-User", str(self.user.pk)) != str(self.user.pk):
+            raise NotAuthenticated("Someone else has signed in since this page was opened.")
 
     def require_admin(self) -> None:
         if not self.user.is_admin:

@@ -37,12 +37,15 @@ class FilterQuery(Serializer):
     disagrees = serializers.BooleanField(required=False, help_text="Only where the prediction isn't the label.")
 
 
-class SampleSerializer(Serializer):
+class PictureSerializer(Serializer):
     id = serializers.IntegerField()
     key = serializers.CharField()
     url = serializers.CharField()
     width = serializers.IntegerField()
     height = serializers.IntegerField()
+
+
+class SampleSerializer(PictureSerializer):
     status = serializers.ChoiceField(Sample.Status.choices)
     label = serializers.CharField(allow_null=True)  # type: ignore[assignment]
     source = serializers.CharField(allow_blank=True)  # type: ignore[assignment]

@@ -4,7 +4,8 @@ from django.conf import settings
 # Celery's own Django set-up would close the database connection around each task, and run the system checks.
 app = Celery("pickwise", fixups=[], set_as_current=False)
 app.conf.update(
-    broker_url=settings.BROKER_URL or None,
+    broker_url=settings.BROKER_URL or "memory://database",
+    # With no broker named, the transport below takes the place of the URL's.
     broker_transport=None if settings.BROKER_URL else "pickwise.jobs.broker:Transport",
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,

@@ -6,8 +6,10 @@ import os
 import socket
 import threading
 import time
+import warnings
 from collections.abc import Sequence
 
+from celery.exceptions import SecurityWarning
 from django.db import DatabaseError, close_old_connections, connection
 
 from pickwise.jobs import running, sweeper
@@ -28,7 +30,7 @@ def run_job(job_id: int) -> None:
 def work(queues: Sequence[str]) -> None:
     threading.Thread(target=_keep_sweeping, daemon=True).start()
     # Celery's warning about root is about pickled messages, and these are JSON.
-    os.environ["C_FORCE_ROOT"] = "1"
+    warnings.simplefilter("ignore", SecurityWarning)
     app.Worker(
         queues=list(queues),
         hostname=f"{'+'.join(queues)}.{os.getpid()}@{socket.gethostname()}",

@@ -33,6 +33,8 @@ class Row(NamedTuple):
     client_id: str = ""
     # For an undo: the client id of the row to take back. Without it, the caller's latest about the sample.
     undoes: str = ""
+    # The class that a page suggested. It may differ from the lease's, which each `next` brings up to date.
+    shown: int | None = None
 
 
 @dataclass
@@ -144,6 +146,7 @@ class _Batch:
         self, row: Row, sample_id: int, *, source: str, label_id: int | None = None, undoes: int | None = None
     ) -> None:
         lease = self.leases.get(sample_id) if source == Source.HUMAN else None
+        shown = row.shown if self.on_page else lease and lease.suggestion_id
         self.events.append(
             log.NewEvent(
                 action=row.action,
@@ -156,7 +159,7 @@ class _Batch:
                 credit=row.credit,
                 client_id=row.client_id,
                 ranking_version=lease and lease.ranking_version,
-                suggestion_id=lease and lease.suggestion_id,
+                suggestion_id=shown if shown in self.classes.by_id else None,
             )
         )
         sequence = self.pool.sequence + len(self.events)

@@ -1,7 +1,7 @@
 """A manager's controls over a pool and its engine. Imports no torch."""
 
+import re
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +21,18 @@ from pickwise.pools.models import Pool
 ENGINE_JOBS = ("train", "refresh")
 
 
-def training_settings(pool: Pool) -> dict[str, Any]:
-    """A change to any of these makes the pool's model out of date."""
-    return {name: value for name, value in asdict(pool.config).items() if name != "device"}
+def check_model(model: str) -> None:
+    """Pages and the API may name a folder of weights only where an admin has let the server read."""
+    name = model.removeprefix("timm:")
+    if re.fullmatch(r"(hf[-_]hub:)?([\w-][\w.-]*/)?[\w-][\w.-]*|", name) and not (name and Path(name).exists()):
+        return
+    if not any(Path(name).resolve().is_relative_to(folder) for folder in settings.IMPORT_FOLDERS):
+        raise InputError(f"{name!r} is neither a model's name nor a folder inside PICKWISE_IMPORT_FOLDERS.")
 
 
 def configure(*, pool: Pool, **changes: Any) -> None:
     with locked(pool, even_archived=changes.keys() <= {"archived"}):
-        overlap, before = (pool.overlap, pool.overlap_percent), training_settings(pool)
+        overlap, before = (pool.overlap, pool.overlap_percent), pool.config
         for name, value in changes.items():
             setattr(pool, name, value)
         pools.check(pool)
@@ -38,9 +42,9 @@ def configure(*, pool: Pool, **changes: Any) -> None:
         if pool.paused or pool.archived:
             queueing.cancel(pool_id=pool.pk, name__in=ENGINE_JOBS)
             return
-        if before != training_settings(pool):
+        if before != pool.config:
             queueing.cancel(pool_id=pool.pk, name="train")
-        if before != training_settings(pool) or changes.keys() & {"paused", "archived"}:
+        if before != pool.config or changes.keys() & {"paused", "archived"}:
             for name in ENGINE_JOBS:
                 queueing.ensure(name, pool_id=pool.pk)
 

@@ -13,10 +13,9 @@ class ModelVersion(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="versions")
     # The engine's `ModelInfo`.
     details = models.JSONField()
-    # The settings that it was trained under. A change to them makes a retrain due.
-    settings = models.JSONField()
-    # The pool's `samples_version` when every sample last had features.
-    covers = models.BigIntegerField(null=True)
+    # How many samples have its features, and the pool's fingerprint when all of them last did.
+    scored = models.BigIntegerField(default=0)
+    covers = models.CharField(max_length=64, blank=True)
     # Whether rankings may use it. It waits until it has scored about as much as the one that it replaces.
     serving = models.BooleanField(default=False)
     # Set when its files are found damaged, or a manager asks for a new one.

@@ -6,7 +6,6 @@ from django.db.models import Max
 
 from al_engine import features
 from al_engine.data import ModelInfo
-from al_engine.errors import CacheError
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Ranking
@@ -37,10 +36,7 @@ def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:
     version = serving_version(pool)
     if version is None:
         return []
-    try:
-        ids = features.nearest(engine_folder(pool), version.info.version, sample.pk, count).tolist()
-    except CacheError:
-        return []
+    ids = features.nearest(engine_folder(pool), version.info.version, sample.pk, count).tolist()
     found = Sample.objects.in_bulk(ids)
     return [found[pk] for pk in ids if pk in found]
 

@@ -2,6 +2,8 @@
 
 from pickwise.jobs.registry import job
 from pickwise.jobs.running import Attempt
+from pickwise.learning import erasing
+from pickwise.pools.models import Pool
 
 
 @job("refresh", queue="rank", title="Ranking")
@@ -16,3 +18,8 @@ def train(attempt: Attempt) -> None:
     from pickwise.learning import training
 
     training.train(attempt)
+
+
+@job("forget", queue="train", title="Erasing a sample's features")
+def forget(attempt: Attempt, sample_id: int) -> None:
+    erasing.forget_features(Pool.objects.get(pk=attempt.job.pool_id or 0), sample_id)

@@ -66,6 +66,14 @@ def invite_member(*, pool: Pool, role: Role, by: User) -> tuple[Invitation, str]
     return invitation, secret
 
 
+def invitations_of(user: User) -> QuerySet[Invitation]:
+    """The open invitations that someone may see and withdraw."""
+    found = invitations.open_invitations().order_by("pk")
+    if user.is_admin:
+        return found
+    return found.filter(member__pool__in=user.memberships.filter(role=Role.MANAGER).values("pool"))
+
+
 def accept_invitation(*, invitation: Invitation, username: str, password: str) -> User:
     invited = InvitedMember.objects.filter(invitation=invitation).first()
     user = invitations.accept(invitation=invitation, username=username, password=password)

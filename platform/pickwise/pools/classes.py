@@ -7,10 +7,11 @@ from functools import cached_property
 
 from al_engine.errors import InputError
 from pickwise.pools.locking import locked
-from pickwise.pools.models import FormerName, LabelClass, Pool
+from pickwise.pools.models import FormerName, LabelClass, Pool, Sample
 
 MOST_CLASSES = 5000
 LONGEST_NAME = 200
+EXAMPLES = 8
 HOTKEYS = "1234567890" + string.ascii_lowercase
 
 
@@ -49,6 +50,10 @@ class Classes:
         """By name or former name. It may be a merged class, so that undoing the merge puts its labels back."""
         return self._by_name.get(name) or self._by_name.get(tidy(name)) or self._by_former_name.get(tidy(name))
 
+    def every_name(self) -> dict[str, str]:
+        """Each name, present or former, with the present name of its class."""
+        return {name: label_class.name for name, label_class in (self._by_former_name | self._by_name).items()}
+
     def required(self, name: str) -> LabelClass:
         """The class that a name now stands for."""
         found = self.named(name)
@@ -57,17 +62,21 @@ class Classes:
         return self.current(found.pk)
 
 
-def add_classes(*, pool: Pool, names: Iterable[str]) -> list[LabelClass]:
-    """Add those that the pool doesn't know by any name, and return them."""
+def add_classes(*, pool: Pool, names: Iterable[str], reusing_former_names: bool = False) -> list[LabelClass]:
+    """Add those that the pool doesn't have, and return them."""
     checked = dict.fromkeys(_checked(name) for name in names)
     if not checked:
         return []
     with locked(pool, even_archived=True):
         classes = Classes(pool)
-        new = [LabelClass(pool=pool, name=name) for name in checked if classes.named(name) is None]
+        names = classes.every_name()
+        taken = set(names.values() if reusing_former_names else names)
+        new = [LabelClass(pool=pool, name=name) for name in checked if name not in taken]
         if len(classes.by_id) + len(new) > MOST_CLASSES:
             raise InputError(f"A pool can have at most {MOST_CLASSES:,} classes.")
-        _give_hotkeys(new, taken={label_class.hotkey for label_class in classes.by_id.values()})
+        # With more classes than keys, typing a name is the quicker way, and letters must stay free for it.
+        if len(classes.offered) + len(new) <= len(HOTKEYS):
+            _give_hotkeys(new, taken={label_class.hotkey for label_class in classes.by_id.values()})
         return LabelClass.objects.bulk_create(new)
 
 
@@ -97,6 +106,12 @@ def change_class(
         if retired is not None:
             label_class.retired = retired
         label_class.save()
+
+
+def examples(label_class: LabelClass) -> list[Sample]:
+    """Only finished samples, so that nobody is shown another's answer to one that they may still be asked."""
+    finished = label_class.samples.filter(status=Sample.Status.DONE)
+    return list(finished.filter(is_example=True)[:EXAMPLES]) or list(finished.order_by("pk")[:EXAMPLES])
 
 
 def _checked(name: str) -> str:

@@ -1,0 +1,156 @@
+"""Sending labels, and following the log."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import F, QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.exceptions import APIException
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from al_engine.errors import InputError
+from pickwise.api.base import PageQuery, PoolView, Serializer, id_field, page_of
+from pickwise.api.errors import ErrorSerializer
+from pickwise.api.rows import LabelsSerializer, UncheckedLabels, read_rows
+from pickwise.labeling import receipts
+from pickwise.labeling.models import Action, Event, Via
+from pickwise.labeling.spelling import respell
+from pickwise.labeling.submitting import submit
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Role, Source
+
+LONGEST_IDEMPOTENCY_KEY = 255
+
+
+class Conflict(APIException):
+    status_code = 409
+    default_code = "conflict"
+    default_detail = "This Idempotency-Key was already used with another body."
+
+
+class RejectionSerializer(Serializer):
+    index = serializers.IntegerField()
+    reason = serializers.CharField()
+
+
+class OutcomeSerializer(Serializer):
+    accepted = serializers.IntegerField()
+    unchanged = serializers.IntegerField(help_text="Those of the accepted that the pool had already.")
+    rejected = RejectionSerializer(many=True)
+    sequence = serializers.IntegerField(help_text="A ranking with this sequence or a later one reflects these rows.")
+
+
+class EventSerializer(Serializer):
+    sequence = serializers.IntegerField()
+    action = serializers.ChoiceField(Action.choices)
+    sample = serializers.IntegerField(allow_null=True)
+    key = serializers.CharField(allow_null=True)
+    label = serializers.CharField(allow_null=True)  # type: ignore[assignment]
+    merged_into = serializers.CharField(allow_null=True)
+    undoes = serializers.IntegerField(allow_null=True, help_text="The sequence of the event that it takes back.")
+    user = serializers.CharField(allow_null=True)
+    annotator = serializers.CharField(allow_blank=True, help_text="The outside name that an import credited.")
+    source = serializers.ChoiceField(Source.choices)  # type: ignore[assignment]
+    via = serializers.ChoiceField(Via.choices)
+    ranking = serializers.IntegerField(allow_null=True)
+    suggestion = serializers.CharField(allow_null=True, help_text="The class that was suggested, if one was.")
+    note = serializers.CharField(allow_blank=True)
+    time = serializers.DateTimeField()
+
+
+class EventQuery(PageQuery):
+    sample = id_field(required=False)
+
+
+def with_names(events: QuerySet[Event]) -> QuerySet[Event]:
+    return events.annotate(key=F("sample__key"), username=F("user__username"))
+
+
+def described_events(classes: Classes, events: Sequence[Any]) -> list[dict[str, Any]]:
+    """Events from `with_names`, as `EventSerializer` has them."""
+    names = {pk: label_class.name for pk, label_class in classes.by_id.items()}
+    return [
+        {
+            "sequence": event.sequence,
+            "action": event.action,
+            "sample": event.sample_id,
+            "key": event.key,
+            "label": names.get(event.label_id),
+            "merged_into": names.get(event.merged_into_id),
+            "undoes": event.undoes,
+            "user": event.username,
+            "annotator": event.credit,
+            "source": event.source,
+            "via": event.via,
+            "ranking": event.ranking_version,
+            "suggestion": names.get(event.suggestion_id),
+            "note": event.note,
+            "time": event.created_at,
+        }
+        for event in events
+    ]
+
+
+describe_submission = extend_schema(
+    request=LabelsSerializer,
+    parameters=[OpenApiParameter("Idempotency-Key", {"type": "string", "maxLength": 255}, OpenApiParameter.HEADER)],
+    responses={200: OutcomeSerializer, 409: ErrorSerializer},
+)
+
+
+class Submitting(PoolView):
+    def take_rows(self, *, via: Via | None = None) -> Response:
+        body = self.body(UncheckedLabels)
+        rows, malformed = read_rows(body["labels"], body.get("annotator", ""))
+        rows, unknown = respell(self.pool, rows)
+        via = via or (Via.GRID if body["grid"] and self.on_page else self.via)
+
+        def work() -> dict[str, Any]:
+            outcome = submit(
+                pool=self.pool,
+                user=self.user,
+                rows=list(rows.values()),
+                via=via,
+                on_page=self.on_page,
+                dry_run=body["dry_run"],
+            )
+            indexes = list(rows)
+            rejected = malformed | unknown | {indexes[place]: why for place, why in outcome.rejected.items()}
+            return {
+                "accepted": outcome.accepted,
+                "unchanged": len(outcome.unchanged),
+                "rejected": [{"index": index, "reason": rejected[index]} for index in sorted(rejected)],
+                "sequence": self.pool.sequence,
+            }
+
+        key = self.request.headers.get("Idempotency-Key", "")
+        if not key or body["dry_run"]:
+            return Response(work())
+        if len(key) > LONGEST_IDEMPOTENCY_KEY:
+            raise InputError(f"An Idempotency-Key can have at most {LONGEST_IDEMPOTENCY_KEY} characters.")
+        try:
+            return Response(receipts.once(pool=self.pool, user=self.user, key=key, request=[via, body], work=work))
+        except receipts.KeyReused:
+            raise Conflict from None
+
+
+class Labels(Submitting):
+    roles = {"POST": Role.ANNOTATOR}
+
+    @describe_submission
+    def post(self, request: Request, slug: str) -> Response:
+        """Answers to your own leases count as human, and other labels as imported. Good rows go in despite bad ones."""
+        return self.take_rows()
+
+
+class Events(PoolView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(operation_id="events_list", parameters=[EventQuery], responses=page_of(EventSerializer))
+    def get(self, request: Request, slug: str) -> Response:
+        """The label log, in order and without gaps. Keep sending the last cursor to follow it."""
+        sample = self.query(EventQuery).get("sample")
+        events = self.pool.events.all() if sample is None else self.pool.events.filter(sample_id=sample)
+        return self.page(with_names(events), lambda found: described_events(Classes(self.pool), found), by="sequence")

@@ -1,0 +1,96 @@
+"""Reading the rows of a request for labels. By hand, as a serializer takes longer than storing them does."""
+
+import re
+from typing import Any
+
+from rest_framework import serializers
+
+from al_engine.errors import InputError
+from pickwise.api.base import LARGEST_ID, Serializer, id_field
+from pickwise.labeling.submitting import ANSWERS, MOST_ROWS, Row
+
+LONGEST = {"key": 4096, "label": 4096, "action": 20, "note": 2000, "annotator": 200, "id": 64, "undoes": 64}
+ACTIONS = [action.value for action in ANSWERS]
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def _text(name: str, help_text: str) -> serializers.CharField:
+    return serializers.CharField(required=False, max_length=LONGEST[name], help_text=help_text)
+
+
+class RowSerializer(Serializer):
+    """Describes a row in the schema."""
+
+    sample = id_field(required=False, help_text="The sample's id.")
+    key = _text("key", "The sample's key, in place of its id.")
+    label = _text("label", "A class's name or former name.")  # type: ignore[assignment]
+    class_id = id_field(required=False, help_text="A class's id, in place of its name.")
+    action = serializers.ChoiceField(ACTIONS, default="label")
+    note = _text("note", "For the reviewer.")
+    annotator = _text("annotator", "An outside person or source to credit. The label then counts as imported.")
+    id = _text("id", "Made up by you. A row that is sent twice with it counts once.")
+    undoes = _text("undoes", "For an undo: the id of the row to take back. Your latest, if left out.")
+    shown = id_field(required=False, help_text="For the pages: the id of the class that was suggested.")
+
+
+class LabelsSerializer(Serializer):
+    labels = serializers.ListField(child=RowSerializer(), max_length=MOST_ROWS)
+    annotator = _text("annotator", "The annotator of each row that names none.")
+    dry_run = serializers.BooleanField(default=False, help_text="Check the rows, and save nothing.")
+    grid = serializers.BooleanField(default=False, help_text="For the pages: these were made in the grid.")
+
+
+class UncheckedLabels(LabelsSerializer):
+    labels = serializers.JSONField()  # type: ignore[assignment]
+
+    def validate_labels(self, labels: Any) -> Any:
+        if not isinstance(labels, list):
+            raise serializers.ValidationError("This must be a list.")
+        if len(labels) > MOST_ROWS:
+            raise serializers.ValidationError(f"Send at most {MOST_ROWS:,} labels at a time, not {len(labels):,}.")
+        return labels
+
+
+def read_rows(labels: list[Any], credit: str) -> tuple[dict[int, Row], dict[int, str]]:
+    """The well-formed rows, and the reasons for the rest, by index."""
+    rows, rejected = {}, {}
+    for index, given in enumerate(labels):
+        try:
+            rows[index] = _row(given, credit)
+        except InputError as error:
+            rejected[index] = str(error)
+    return rows, rejected
+
+
+def _row(given: Any, credit: str) -> Row:
+    if not isinstance(given, dict):
+        raise InputError("A row must be an object.")
+    values = {name: _value(name, value) for name, value in given.items() if value is not None}
+    action = values.get("action", "label")
+    if action not in ACTIONS:
+        raise InputError(f"The action must be one of {', '.join(ACTIONS)}.")
+    return Row(
+        sample=values.get("sample"),
+        key=values.get("key"),
+        label=values.get("class_id", values.get("label")),
+        action=action,
+        note=values.get("note", ""),
+        credit=values.get("annotator", credit),
+        client_id=values.get("id", ""),
+        undoes=values.get("undoes", ""),
+        shown=values.get("shown"),
+    )
+
+
+def _value(name: str, value: Any) -> Any:
+    if name in ("sample", "class_id", "shown"):
+        if type(value) is not int or not 0 <= value <= LARGEST_ID:
+            raise InputError(f"'{name}' must be an id, which is a whole number.")
+    elif name in LONGEST:
+        if name == "label" and isinstance(value, list):
+            raise InputError("It gives several classes, and a sample has one.")
+        # The class "3" is often sent as a number.
+        value = str(value) if type(value) is int else value
+        if not isinstance(value, str) or len(value) > LONGEST[name] or UNSTORABLE.search(value):
+            raise InputError(f"'{name}' must be text, of at most {LONGEST[name]:,} characters.")
+    return value

@@ -1,0 +1,119 @@
+"""What an annotator is shown: the queue, the grid and their recent answers."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from pickwise.api.base import PoolView, Serializer, id_field
+from pickwise.api.samples import PictureSerializer, pictured
+from pickwise.labeling import grid, leasing, progress
+from pickwise.labeling.models import Action, Answer
+from pickwise.pools.models import Role
+
+RECENT = 30
+
+
+class GuessSerializer(Serializer):
+    label = serializers.CharField()  # type: ignore[assignment]
+    class_id = serializers.IntegerField()
+    probability = serializers.FloatField()
+
+
+class ServedSerializer(PictureSerializer):
+    suggestion = GuessSerializer(many=True)
+    reason = serializers.CharField(allow_blank=True)
+    ranking = serializers.IntegerField(allow_null=True, help_text="The version of the ranking that chose it.")
+
+
+class QueueSerializer(Serializer):
+    samples = ServedSerializer(many=True)
+    empty_because = serializers.CharField(allow_blank=True)
+
+
+class NextSerializer(Serializer):
+    count = serializers.IntegerField(min_value=1, max_value=leasing.MOST_AT_ONCE, default=1)
+
+
+class TurnPageSerializer(Serializer):
+    class_id = id_field()
+    count = serializers.IntegerField(min_value=1, max_value=grid.LARGEST_PAGE, default=40)
+    picked_out = serializers.ListField(
+        child=id_field(),
+        max_length=grid.LARGEST_PAGE,
+        default=list,
+        help_text="Samples of your last page that aren't of its class. They go to the head of your queue.",
+    )
+
+
+class GridCountSerializer(Serializer):
+    class_id = serializers.IntegerField()
+    samples = serializers.IntegerField()
+
+
+class AnswerSerializer(PictureSerializer):
+    action = serializers.ChoiceField(Action.choices)
+    class_id = serializers.IntegerField(allow_null=True)
+
+
+class Serving(PoolView):
+    roles = {"GET": Role.ANNOTATOR, "POST": Role.ANNOTATOR}
+
+    def serve(self, served: list[leasing.Served], empty_because: str) -> Response:
+        origin = self.origin
+        samples: list[dict[str, Any]] = [
+            {
+                **pictured(self.pool, item.sample, origin),
+                "suggestion": [
+                    {"label": label_class.name, "class_id": label_class.pk, "probability": probability}
+                    for label_class, probability in item.suggestions
+                ],
+                "reason": item.reason,
+                "ranking": item.ranking_version,
+            }
+            for item in served
+        ]
+        return Response({"samples": samples, "empty_because": empty_because})
+
+
+class Next(Serving):
+    @extend_schema(request=NextSerializer, responses=QueueSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Lease samples to yourself for 10 minutes. Your unanswered leases come first, and count."""
+        served = leasing.next_samples(pool=self.pool, user=self.user, count=self.body(NextSerializer)["count"])
+        return self.serve(served, "" if served else progress.why_nothing_is_served(self.pool, self.user))
+
+
+class Grid(Serving):
+    @extend_schema(operation_id="grid_list", responses=GridCountSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """How many unlabelled samples the model puts in each class."""
+        return Response([{"class_id": pk, "samples": count} for pk, count in grid.counts(self.pool).items()])
+
+    @extend_schema(request=TurnPageSerializer, responses=QueueSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Lease a page of samples that the model puts in one class, surest first, in place of your last page."""
+        body = self.body(TurnPageSerializer)
+        label_class = get_object_or_404(self.pool.classes, pk=body.pop("class_id"))
+        served = grid.turn_page(pool=self.pool, user=self.user, label_class=label_class, **body)
+        return self.serve(served, "" if served else "The model puts no more unlabelled samples in this class.")
+
+
+class Recent(Serving):
+    @extend_schema(responses=AnswerSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """Your latest answers, newest first."""
+        answers = Answer.objects.filter(pool=self.pool, user=self.user).select_related("sample").order_by("-sequence")
+        return Response(
+            [
+                {
+                    **pictured(self.pool, answer.sample, self.origin),
+                    "action": answer.action,
+                    "class_id": answer.label_id,
+                }
+                for answer in answers[:RECENT]
+            ]
+        )

@@ -1,0 +1,99 @@
+import signal
+import sys
+import tempfile
+import threading
+import time
+import webbrowser
+from argparse import ArgumentParser
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.urls import reverse
+
+from al_engine.errors import InputError
+from pickwise.accounts.invitations import invite_first_admin
+from pickwise.cli import address, base, demo
+from pickwise.cli.commands import add
+from pickwise.jobs.registry import QUEUES
+from pickwise.jobs.supervisor import Supervisor
+from pickwise.pools.models import Pool
+from pickwise.pools.pools import ensure_pool, pool_named, slug_for
+
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
+
+
+class Command(base.Command):
+    help = "Start the web server and the workers. Running it again resumes, and adds any new files of SOURCE."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("source", nargs="?", metavar="SOURCE", help="a folder, zip or tar, to make a pool of")
+        parser.add_argument("--classes", metavar="A,B", default="", help="the classes of SOURCE's pool")
+        parser.add_argument("--demo", action="store_true", help="open a pool of handwritten digits")
+        parser.add_argument("--no-browser", action="store_true", help="don't open a browser")
+        address.add_arguments(parser)
+
+    def handle(self, *, source: str | None, classes: str, host: str, port: int, **options: Any) -> None:
+        if source and options["demo"]:
+            raise InputError("Give a SOURCE or --demo, not both.")
+        if classes and not source:
+            raise InputError("--classes needs a SOURCE, whose classes they are.")
+        address.listen(host, port).close()
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            # SIGHUP stays ignored under nohup.
+            if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
+                signal.signal(getattr(signal, name), lambda *_: sys.exit(0))
+
+        pool = _add(Path(source).expanduser(), classes) if source else _add_demo() if options["demo"] else None
+        with Supervisor() as supervisor:
+            supervisor.start("web", f"--host={host}", f"--port={port}")
+            for queue in QUEUES:
+                supervisor.start("worker", f"--queues={queue}")
+            origin = address.url(host, port)
+            link, secret = origin + (reverse("label", args=[pool.slug]) if pool else "/"), invite_first_admin()
+            connection.close()
+            _wait_for(origin)
+            print(f"\nPickwise is running at {link}\nIts data is in {settings.HOME}. Ctrl-C stops it.")
+            if secret:
+                link = origin + reverse("join", args=[secret])
+                print(f"\nCreate the first admin with this link, which works once:\n  {link}")
+            sys.stdout.flush()
+            if not options["no_browser"]:
+                threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+            while True:
+                time.sleep(1)
+
+
+def _add(source: Path, classes: str, name: str = "") -> Pool:
+    named = source.resolve()
+    while named.suffix.lower() in ARCHIVE_SUFFIXES:
+        named = named.with_suffix("")
+    name = name or named.name
+    call_command(add.Command(), f"--classes={classes}", "--", name, str(source))
+    return pool_named(name)
+
+
+def _add_demo() -> Pool:
+    if pool := Pool.objects.filter(slug=slug_for(demo.NAME), sample_count__gte=demo.SIZE).first():
+        return pool
+    with tempfile.TemporaryDirectory() as folder:
+        demo.write_digits(Path(folder))
+        ensure_pool(name=demo.NAME, classes=demo.CLASSES, instructions=demo.INSTRUCTIONS)
+        return _add(Path(folder), "", demo.NAME)
+
+
+def _wait_for(origin: str) -> None:
+    while True:
+        server = HTTPConnection(urlsplit(origin).netloc, timeout=5)
+        try:
+            server.request("GET", "/healthz")
+            server.getresponse()
+            return
+        except (OSError, HTTPException):
+            time.sleep(0.05)
+        finally:
+            server.close()

@@ -1,0 +1,25 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from al_engine.errors import InputError
+from pickwise.cli import base
+from pickwise.jobs import worker
+from pickwise.jobs.registry import QUEUES
+from pickwise.jobs.supervisor import exit_with_supervisor
+from pickwise.learning import resources
+
+
+class Command(base.Command):
+    help = "Start only a worker. It runs one job at a time, so give each queue its own if rankings must never wait."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--queues", type=base.names, default=QUEUES, help=f"any of {','.join(QUEUES)} (default: all)"
+        )
+
+    def handle(self, *, queues: list[str], **options: Any) -> None:
+        if not queues or not set(queues) <= set(QUEUES):
+            raise InputError(f"The queues are {', '.join(QUEUES)}, not {','.join(queues)!r}.")
+        exit_with_supervisor(worker.hand_back)
+        resources.settle_in(queues)
+        worker.work(queues)

@@ -1,0 +1,29 @@
+"""Finding the keys and classes that a program spelt a little differently."""
+
+from collections.abc import Mapping
+
+from al_engine.errors import InputError
+from al_engine.io.matching import ClassMatcher, KeyMatcher
+from pickwise.labeling.submitting import Row
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Pool
+
+
+def respell(pool: Pool, rows: Mapping[int, Row]) -> tuple[dict[int, Row], dict[int, str]]:
+    """The rows with the pool's own spellings, and the reasons for those that are ambiguous or unknown."""
+    keys = {row.key for row in rows.values() if row.key is not None}
+    names = {row.label for row in rows.values() if isinstance(row.label, str)}
+    known = set(pool.samples.filter(key__in=keys).values_list("key", flat=True))
+    key_matcher = KeyMatcher(known if known == keys else set(pool.samples.values_list("key", flat=True)))
+    class_matcher = ClassMatcher(Classes(pool).every_name() if names else {})
+    respelt, rejected = {}, {}
+    for index, row in rows.items():
+        try:
+            if row.key is not None and row.key not in known:
+                row = row._replace(key=key_matcher.match(row.key))
+            if isinstance(row.label, str) and row.label not in class_matcher.names:
+                row = row._replace(label=class_matcher.match(row.label) or row.label)
+            respelt[index] = row
+        except InputError as error:
+            rejected[index] = str(error)
+    return respelt, rejected

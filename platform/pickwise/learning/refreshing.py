@@ -1,0 +1,41 @@
+"""The fast speed: refit the last layer on cached features, and publish a queue."""
+
+import numpy as np
+
+from al_engine.errors import CacheError
+from pickwise import bulk
+from pickwise.jobs.running import Attempt
+from pickwise.labeling import leasing, rankings
+from pickwise.learning import schedule, snapshot
+from pickwise.learning.models import ModelVersion, serving_version
+from pickwise.pools.locking import locked
+
+SHORTEST_QUEUE, LONGEST_QUEUE = 100, 1000
+
+
+def refresh(attempt: Attempt) -> None:
+    current = snapshot.of_pool(attempt.job.pool_id)
+    if current is None:
+        return
+    if version := serving_version(current.pool):
+        try:
+            _publish(attempt, current, version)
+        except CacheError:
+            ModelVersion.objects.filter(pk=version.pk).update(stale=True, serving=False)
+    schedule.ask_for_training(current)
+
+
+def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) -> None:
+    pool, sequence, last = current.pool, current.pool.sequence, rankings.latest(current.pool)
+    (pending,) = bulk.integer_columns(leasing.live_leases(pool).filter(in_grid=False), "sample")
+    # Long enough to last until the next refresh, at the rate that samples are being taken.
+    demand = 2 * len(pending) + (min(sequence - last.sequence, 200) if last else 0)
+    count = min(max(demand, SHORTEST_QUEUE), LONGEST_QUEUE)
+    askable = current.askable()
+    ranking = current.learner.refresh(
+        version.info, current.labels, askable=askable[~np.isin(askable, pending)], pending=pending, count=count
+    )
+    predictions = rankings.store_predictions(pool, ranking.predictions)
+    with attempt.publishing(), locked(pool):
+        rankings.publish(pool=pool, ranking=ranking, sequence=sequence, predictions=predictions)
+    rankings.prune_predictions(pool, keep=[predictions, last.predictions if last else ""])

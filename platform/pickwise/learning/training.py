@@ -1,0 +1,66 @@
+"""The slow speed: train a network, and widen it over the pool. A job does one step, so that pools take turns."""
+
+from dataclasses import asdict
+
+from al_engine.errors import CacheError
+from pickwise.jobs import queueing
+from pickwise.jobs.running import Attempt
+from pickwise.learning import schedule, snapshot
+from pickwise.learning.models import ModelVersion, serving_version
+from pickwise.pools.locking import locked
+
+# Rows are kept for the dashboard's history. Files are kept only for the versions in use.
+VERSIONS_KEPT = 50
+
+
+def train(attempt: Attempt) -> None:
+    current = snapshot.of_pool(attempt.job.pool_id)
+    if current is None:
+        return
+    newest = schedule.newest_version(current)
+    if newest is None or schedule.retrain_is_next(current, newest):
+        _retrain(attempt, current, newest)
+    elif newest.covers != current.fingerprint:
+        try:
+            _widen(attempt, current, newest)
+        except CacheError:
+            ModelVersion.objects.filter(pk=newest.pk).update(stale=True, serving=False)
+    # Labels may have come meanwhile.
+    if later := snapshot.of_pool(attempt.job.pool_id):
+        schedule.ask_for_training(later)
+
+
+def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersion | None) -> None:
+    pool = current.pool
+    info = current.learner.retrain(
+        current.samples, current.labels, previous=previous and previous.info, progress=attempt.progress
+    )
+    with attempt.publishing(), locked(pool):
+        replaced = serving_version(pool)
+        ModelVersion.objects.create(pool=pool, details=asdict(info), serving=replaced is None)
+        pool.versions.filter(
+            pk__in=list(pool.versions.order_by("-pk").values_list("pk", flat=True)[VERSIONS_KEPT:])
+        ).delete()
+        if replaced is None:
+            queueing.ensure("refresh", pool_id=pool.pk)
+    current.learner.prune([info.version, *([replaced.info.version] if replaced else [])])
+
+
+def _widen(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) -> None:
+    total = len(current.samples.ids)
+    remaining = current.learner.widen(
+        version.info,
+        current.samples,
+        current.labels,
+        progress=lambda stage, share: attempt.progress("Scoring the pool", min(version.scored / total, 1)),
+    )
+    with attempt.publishing(), locked(current.pool):
+        in_use = serving_version(current.pool)
+        version.scored = total - remaining
+        version.covers = "" if remaining else current.fingerprint
+        # It takes over once as many samples have predictions as before.
+        version.serving = not remaining or in_use is None or version.scored >= in_use.scored
+        version.save(update_fields=["scored", "covers", "serving"])
+        if version.serving:
+            current.pool.versions.exclude(pk=version.pk).update(serving=False)
+            queueing.ensure("refresh", pool_id=current.pool.pk)

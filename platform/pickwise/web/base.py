@@ -1,0 +1,60 @@
+"""Pages only read. Their forms and keys call the API, so each rule has one way in."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from pickwise.accounts.models import User
+from pickwise.pools.access import Access, authorize
+from pickwise.pools.models import Role
+
+Context = dict[str, Any]
+View = Callable[..., HttpResponse]
+
+
+def site_page(template: str, *, admin: bool = False) -> Callable[[Callable[[User], Context]], View]:
+    """Makes a page of `function(user)`, which returns the template's context."""
+
+    def decorate(function: Callable[[User], Context]) -> View:
+        @wraps(function)
+        def view(request: HttpRequest) -> HttpResponse:
+            user = _user(request)
+            if admin and not user.is_admin:
+                raise PermissionDenied("This page is for admins.")
+            return render(request, template, function(user))
+
+        return _guarded(view)
+
+    return decorate
+
+
+def pool_page(template: str, role: Role) -> Callable[[Callable[..., Context]], View]:
+    """Makes a page of `function(request, access, **path)`, for members of the pool with at least that role."""
+
+    def decorate(function: Callable[..., Context]) -> View:
+        @wraps(function)
+        def view(request: HttpRequest, slug: str, **path: Any) -> HttpResponse:
+            access: Access = authorize(user=_user(request), slug=slug, role=role)
+            return render(
+                request, template, {"access": access, "pool": access.pool} | function(request, access, **path)
+            )
+
+        return _guarded(view)
+
+    return decorate
+
+
+def _user(request: HttpRequest) -> User:
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def _guarded(view: View) -> View:
+    return never_cache(login_required(require_safe(view)))

@@ -1,0 +1,59 @@
+from django.core.paginator import Paginator
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+
+from al_engine.errors import InputError
+from pickwise.api.labels import described_events, with_names
+from pickwise.api.samples import FilterQuery, described
+from pickwise.labeling import browsing, rankings
+from pickwise.learning import status
+from pickwise.pools.access import Access
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Role, Sample, Source
+from pickwise.web.base import Context, pool_page
+
+PAGE_SIZE = 72
+ORDERS = [("", "As added"), ("unsure", "Least sure first"), ("sure", "Surest first")]
+
+
+@pool_page("pool/browse.html", Role.REVIEWER)
+def browse(request: HttpRequest, access: Access) -> Context:
+    classes = Classes(access.pool)
+    context = {"classes": classes, "statuses": Sample.Status.choices, "sources": Source.choices, "orders": ORDERS}
+    query = FilterQuery(data=request.GET)
+    if not query.is_valid():
+        return {**context, "error": " ".join(f"{name}: {said[0]}" for name, said in query.errors.items())}
+    try:
+        matches = browsing.find(classes, browsing.Filter(**query.validated_data))
+    except InputError as error:
+        return {**context, "error": str(error)}
+    order = request.GET.get("order")
+    ids = matches.by_confidence(surest_first=order == "sure") if order else matches.ids
+    page = Paginator(range(len(ids)), PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = ids[list(page)].tolist()
+    found = Sample.objects.in_bulk(shown)
+    samples = described(classes, [found[pk] for pk in shown if pk in found])
+    return {**context, "page": page, "samples": samples, "counts": matches.class_counts(classes)}
+
+
+@pool_page("pool/similar.html", Role.REVIEWER)
+def similar(request: HttpRequest, access: Access, id: int) -> Context:
+    classes, original = Classes(access.pool), get_object_or_404(access.pool.samples, pk=id)
+    first, *others = described(classes, [original, *status.similar(access.pool, original, PAGE_SIZE)])
+    return {"classes": classes, "sample": first, "samples": others}
+
+
+@pool_page("pool/sample.html", Role.REVIEWER)
+def sample(request: HttpRequest, access: Access, id: int) -> Context:
+    pool = access.pool
+    classes, found = Classes(pool), get_object_or_404(pool.samples, pk=id)
+    history = described_events(classes, list(with_names(found.events.order_by("sequence"))))
+    return {
+        "classes": classes,
+        "sample": described(classes, [found])[0],
+        "metadata": list(found.metadata.items()),
+        "status": found.get_status_display(),
+        "guesses": rankings.guesses(rankings.predictions(pool, rankings.latest(pool)), classes, [id])[0],
+        "history": history,
+        "undone": {event["undoes"] for event in history},
+    }

@@ -1,0 +1,25 @@
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+
+from pickwise.accounts.models import User
+from pickwise.labeling import progress
+from pickwise.pools.access import pools_of
+from pickwise.pools.models import Pool
+from pickwise.web.base import Context, site_page
+from pickwise.web.wording import CHOICES
+
+
+@site_page("home.html")
+def home(user: User) -> Context:
+    pools = list(pools_of(user).order_by("archived", "-pk"))
+    return {"pools": list(zip(pools, progress.of_pools(pools), strict=True))}
+
+
+@site_page("new_pool.html", admin=True)
+def new_pool(user: User) -> Context:
+    return {"options": Pool(), **CHOICES}
+
+
+def health(request: HttpRequest) -> HttpResponse:
+    connection.ensure_connection()
+    return HttpResponse("ok\n", "text/plain")

@@ -1,0 +1,37 @@
+from django.http import HttpRequest
+
+from pickwise.accounts.models import User
+from pickwise.labeling import progress
+from pickwise.pools.access import Access, invitations_of
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Role
+from pickwise.web.base import Context, pool_page
+from pickwise.web.wording import CHOICES
+
+
+@pool_page("pool/classes.html", Role.MANAGER)
+def classes(request: HttpRequest, access: Access) -> Context:
+    known, counts = Classes(access.pool), progress.of_pool(access.pool).by_class
+    return {
+        "classes": [(label_class, counts.get(label_class.pk, 0)) for label_class in known.unmerged],
+        "merged": [(c, known.by_id[c.merged_into_id]) for c in known.by_id.values() if c.merged_into_id],
+    }
+
+
+@pool_page("pool/members.html", Role.MANAGER)
+def members(request: HttpRequest, access: Access) -> Context:
+    others = User.objects.filter(is_active=True, is_superuser=False).exclude(memberships__pool=access.pool)
+    return {
+        "members": access.pool.members.select_related("user").order_by("user__username"),
+        # Only admins may see who else has an account.
+        "others": others.order_by("username") if access.user.is_admin else [],
+        "roles": Role.choices,
+        "invitations": invitations_of(access.user)
+        .filter(member__pool=access.pool)
+        .select_related("member__pool", "user"),
+    }
+
+
+@pool_page("pool/settings.html", Role.MANAGER)
+def settings(request: HttpRequest, access: Access) -> Context:
+    return {"options": access.pool, **CHOICES}

@@ -1,0 +1,32 @@
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+
+from pickwise.jobs.models import Job
+from pickwise.jobs.registry import kinds
+
+register = template.Library()
+
+UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+@register.filter
+def percent(share: float, digits: int = 0) -> str:
+    return f"{share:.{digits}%}"
+
+
+@register.filter
+def ago(time: datetime) -> str:
+    seconds = (timezone.now() - time).total_seconds()
+    return next((f"{int(seconds // size)} {unit} ago" for unit, size in UNITS if seconds >= size), "just now")
+
+
+@register.filter
+def title_of(job: Job) -> str:
+    return kinds()[job.name].title
+
+
+@register.filter
+def waits(job: Job) -> bool:
+    return job.run_after > timezone.now()

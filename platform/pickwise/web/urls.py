@@ -1,0 +1,30 @@
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
+
+from pickwise.web import accounts, browsing, dashboard, data, home, managing, working
+
+in_pool = [
+    path("", dashboard.dashboard, name="dashboard"),
+    path("label/", working.label, name="label"),
+    path("grid/", working.grid, name="grid"),
+    path("review/", working.review, name="review"),
+    path("browse/", browsing.browse, name="browse"),
+    path("samples/<id:id>/", browsing.sample, name="sample"),
+    path("samples/<id:id>/similar/", browsing.similar, name="similar"),
+    path("classes/", managing.classes, name="classes"),
+    path("members/", managing.members, name="members"),
+    path("settings/", managing.settings, name="settings"),
+    *data.urlpatterns,
+]
+
+urlpatterns = [
+    path("", home.home, name="home"),
+    path("pools/<pool:slug>/", include(in_pool)),
+    path("new/", home.new_pool, name="new-pool"),
+    path("account/", accounts.account, name="account"),
+    path("people/", accounts.people, name="people"),
+    path("sign-in/", accounts.sign_in, name="sign-in"),
+    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("join/<slug:secret>/", accounts.join, name="join"),
+    path("healthz", home.health, name="health"),
+]

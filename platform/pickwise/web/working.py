@@ -1,0 +1,28 @@
+"""The pages that people label on. Their scripts fetch the samples."""
+
+from django.http import HttpRequest
+
+from pickwise.api.classes import ClassSerializer
+from pickwise.labeling import progress
+from pickwise.pools.access import Access
+from pickwise.pools.models import Role
+from pickwise.web.base import Context, pool_page
+
+
+def _classes(access: Access) -> Context:
+    return {"classes": ClassSerializer(access.pool.classes.all(), many=True).data}
+
+
+@pool_page("pool/label.html", Role.ANNOTATOR)
+def label(request: HttpRequest, access: Access) -> Context:
+    return {**_classes(access), "progress": progress.of_pool(access.pool)}
+
+
+@pool_page("pool/label.html", Role.REVIEWER)
+def review(request: HttpRequest, access: Access) -> Context:
+    return {**_classes(access), "reviewing": True}
+
+
+@pool_page("pool/grid.html", Role.ANNOTATOR)
+def grid(request: HttpRequest, access: Access) -> Context:
+    return _classes(access)

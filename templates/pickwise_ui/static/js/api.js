@@ -1,0 +1,29 @@
+export class ApiError extends Error {
+  /** A status of 0 means that the server wasn't reached. */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const csrfToken = () => document.cookie.match(/(?:^|; )pickwise_csrf=([^;]+)/)?.[1] ?? "";
+
+/** Calls the API as the signed-in user. A path with no leading slash is under this page's pool. */
+export async function api(method, path, body, { timeout } = {}) {
+  const { api: pool, user } = document.body.dataset;
+  let response, reply;
+  try {
+    response = await fetch(path.startsWith("/") ? path : pool + path, {
+      method,
+      headers: { "Content-Type": "application/json", "X-CSRFToken": csrfToken(), "X-Page-User": user },
+      body: body && JSON.stringify(body),
+      signal: timeout && AbortSignal.timeout(timeout),
+    });
+    reply = response.status === 204 ? {} : await response.json();
+  } catch {
+    throw new ApiError(0, "The server can't be reached.");
+  }
+  if (response.status === 401) throw new ApiError(401, "You have been signed out.");
+  if (!response.ok) throw new ApiError(response.status, reply.error.message);
+  return reply;
+}

@@ -1,0 +1,13 @@
+import { handleDecisions } from "./deciding.js";
+import { byId } from "./dom.js";
+import { Selection } from "./selection.js";
+
+if (byId("tiles")) {
+  const advice = byId("selected").textContent;
+  const count = () => (byId("selected").textContent = selection.ids.length ? `${selection.ids.length} selected` : advice);
+  const selection = new Selection(byId("tiles"), count);
+  byId("tiles").addEventListener("keydown", (event) => selection.move(event));
+  byId("select-all").addEventListener("click", () => selection.set(selection.tiles, selection.ids.length < selection.tiles.length));
+  document.addEventListener("refreshed", count);
+  handleDecisions(() => selection.ids);
+}

@@ -1,0 +1,15 @@
+import { h } from "./dom.js";
+
+const RETRY_MS = 2000;
+
+export const sized = (sample, size) => `${sample.url}&size=${size}`;
+
+/** A small image, with hard pixels if it will be much enlarged in a box of `side` pixels. */
+export function thumbnail(sample, side, size = "thumbnail") {
+  const crisp = 2 * Math.max(sample.width, sample.height) <= side;
+  const image = h("img", { src: sized(sample, size), alt: "", class: crisp && "crisp" });
+  image.addEventListener("error", () => setTimeout(() => image.isConnected && (image.src = sized(sample, size)), RETRY_MS));
+  return image;
+}
+
+export const isLoaded = (image) => image.complete && image.naturalWidth > 0;

@@ -1,0 +1,73 @@
+import { byId, h } from "./dom.js";
+import { outbox } from "./outbox.js";
+import { thumbnail } from "./pictures.js";
+
+const SHOWN = 30;
+const WORDS = { skip: "Skipped", unsure: "Unsure", unusable: "Unusable" };
+
+/** A person's answers, newest first, as a strip of thumbnails. A correction hides the answer that it replaces. */
+export class Recent {
+  // Each is { sample, row, button }.
+  #answers = [];
+
+  constructor(classes, open) {
+    Object.assign(this, { classes, open });
+    outbox.addEventListener("change", () => this.#markUnsaved());
+  }
+
+  get shown() {
+    const seen = new Set();
+    return this.#answers.filter(({ sample }) => !seen.has(sample.id) && seen.add(sample.id)).slice(0, SHOWN);
+  }
+
+  wording(row) {
+    return WORDS[row.action] ?? this.classes.withId(row.class_id)?.name ?? "Labelled";
+  }
+
+  add(sample, row) {
+    this.#answers = [this.#answer(sample, row), ...this.#answers.slice(0, 10 * SHOWN)];
+    this.#render();
+  }
+
+  /** Answers from before this page was opened, as the API lists them. */
+  addEarlier(answers) {
+    const unknown = answers.filter(({ id }) => !this.#answers.some(({ sample }) => sample.id === id));
+    const row = ({ id, action, class_id }) => ({ sample: id, action, class_id });
+    this.#answers.push(...unknown.map((answer) => this.#answer(answer, row(answer))));
+    this.#render();
+  }
+
+  /** Removes and returns the latest answer about a sample, or the latest of all. */
+  pop(sampleId) {
+    const index = this.#answers.findIndex(({ sample }) => !sampleId || sample.id === sampleId);
+    const [answer] = index < 0 ? [] : this.#answers.splice(index, 1);
+    this.#render();
+    return answer;
+  }
+
+  highlight(current) {
+    for (const answer of this.shown) {
+      if (answer === current) answer.button.setAttribute("aria-current", "true");
+      else answer.button.removeAttribute("aria-current");
+    }
+    current?.button.scrollIntoView({ inline: "nearest", block: "nearest" });
+  }
+
+  #answer(sample, row) {
+    const answer = { sample, row };
+    const text = this.wording(row);
+    answer.button = h("button", { type: "button", title: text, click: () => this.open(answer) },
+      thumbnail(sample, 48, row.id ? "screen" : "thumbnail"), h("span", { dir: "auto" }, text));
+    return answer;
+  }
+
+  #render() {
+    byId("recent").replaceChildren(...this.shown.map(({ button }) => button));
+    this.#markUnsaved();
+  }
+
+  #markUnsaved() {
+    const unsaved = new Set(outbox.entries.map(({ row }) => row.id));
+    for (const { row, button } of this.shown) button.toggleAttribute("data-unsaved", unsaved.has(row.id));
+  }
+}
