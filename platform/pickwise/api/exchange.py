@@ -20,7 +20,8 @@ from pickwise.api import imports, samples
 from pickwise.api.base import FileView, Serializer, id_field
 from pickwise.api.multipart import Part, UploadView
 from pickwise.exchange import reports, uploads
-from pickwise.exchange.exports import FORMATS
+from pickwise.exchange.exports import CSV, FORMATS
+from pickwise.exchange.exports.plain import write_notes
 from pickwise.exchange.exports.rows import Contents
 from pickwise.exchange.models import Import
 from pickwise.exchange.samples import add_uploads
@@ -133,11 +134,19 @@ class ExportCsv(Export):
         return super().get(request, slug, form)
 
 
+class NotesCsv(FileView):
+    @extend_schema(operation_id="imports_notes_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, id: int) -> StreamingHttpResponse:
+        """All of an import's notes, as a table."""
+        return download(write_notes(get_object_or_404(self.pool.imports, pk=id)), f"import-{id}.csv", CSV)
+
+
 urlpatterns = [
     path("samples/", Samples.as_view(), name="samples"),
     path("imports/", imports.Imports.as_view(), name="imports"),
     path("imports/<id:id>/", imports.OneImport.as_view(), name="import"),
     path("imports/<id:id>/notes/", imports.Notes.as_view(), name="import-notes"),
+    path("imports/<id:id>/notes.csv", NotesCsv.as_view(), name="import-notes-csv"),
     path("export.csv", ExportCsv.as_view(), name="export-csv"),
     path("exports/<slug:form>/", Export.as_view(), name="export"),
 ]

@@ -1,1 +1,43 @@
-urlpatterns: list[object] = []
+"""A pool's Data page, and the report of each import."""
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from django.urls import path
+
+from pickwise.exchange import reports
+from pickwise.exchange.exports import FORMATS
+from pickwise.exchange.models import Import
+from pickwise.pools.access import Access
+from pickwise.pools.models import Role
+from pickwise.web.base import Context, pool_page
+
+IMPORTS_SHOWN = 30
+NOTES_SHOWN = 200
+
+
+@pool_page("pool/data.html", Role.MANAGER)
+def data(request: HttpRequest, access: Access) -> Context:
+    latest = access.pool.imports.select_related("job").order_by("-pk")[:IMPORTS_SHOWN]
+    return {
+        "imports": [(report, reports.summary(report)) for report in latest],
+        "formats": FORMATS,
+        "import_folders": settings.IMPORT_FOLDERS,
+    }
+
+
+@pool_page("pool/import.html", Role.MANAGER)
+def report(request: HttpRequest, access: Access, id: int) -> Context:
+    found: Import = get_object_or_404(access.pool.imports.select_related("job", "user"), pk=id)
+    counts = reports.counts(found)
+    titles = reports.OUTCOMES[found.kind] | reports.EXTRAS[found.kind]
+    sections = [
+        {"title": titles[outcome], "count": counts[outcome], "notes": notes}
+        for outcome in sorted(titles, key=lambda outcome: (outcome != "refused", outcome == "added"))
+        if (notes := list(found.notes.filter(outcome=outcome).order_by("pk")[:NOTES_SHOWN]))
+    ]
+    parts = [(part, reports.summary(part)) for part in found.parts.all()]
+    return {"report": found, "summary": reports.summary(found), "sections": sections, "parts": parts}
+
+
+urlpatterns = [path("data/", data, name="data"), path("data/<id:id>/", report, name="import")]

@@ -10,7 +10,8 @@ from al_engine.io.cells import escape, escape_value
 from al_engine.io.labels.rows import EXPORT_COLUMNS
 from al_engine.io.metadata import CLASH_PREFIX
 from al_engine.io.tables import heading, json_text
-from pickwise.exchange.exports.rows import Contents, ExportRow
+from pickwise.exchange.exports.rows import Contents, ExportRow, batches
+from pickwise.exchange.models import Import
 
 BOM = "\ufeff".encode()
 
@@ -49,6 +50,13 @@ def write_csv(contents: Contents, *, delimiter: str = ",", bom: bool = False) ->
     yield BOM * bom + csv_lines([layout.header], delimiter)
     for batch in contents.batches():
         yield csv_lines(map(layout.cells, batch), delimiter)
+
+
+def write_notes(report: Import) -> Iterator[bytes]:
+    columns = ["outcome", "place", "key", "text"]
+    yield BOM + csv_lines([columns])
+    for batch in batches(report.notes.all(), "pk", *columns):
+        yield csv_lines([escape(cell) for cell in note[1:]] for note in batch)
 
 
 def write_jsonl(contents: Contents) -> Iterator[bytes]:
