@@ -105,7 +105,7 @@ def test_labels_and_metadata_are_checked_then_imported_and_exported(page, pool):
     dialog.get_by_role("button", name="Close").click()
 
     dialog = check(page, "Label file", "Check the labels", b"File;Class\n0.png;cat\n1.png;<b>fox\n")
-    expect(dialog).to_contain_text("2 rows: 1 added, 1 refused.")
+    expect(dialog).to_contain_text("2 rows: 1 would be added, 1 refused.")
     expect(dialog).to_contain_text("The pool has no class “<b>fox”")
     assert_accessible(page)
     assert labels_of(pool) == {}
@@ -122,3 +122,12 @@ def test_labels_and_metadata_are_checked_then_imported_and_exported(page, pool):
     assert download.value.suggested_filename == "pets.zip"
     listed = zipfile.ZipFile(download.value.path()).read("pickwise-labels.csv").decode()
     assert listed.splitlines()[1] == "0.png,cat,imported,,,cat/0.png,5"
+
+
+def test_a_dropped_ecotaxa_folder_is_labelled_by_its_table(page, pool, tmp_path):
+    table = "img_file_name\tobject_id\tobject_annotation_category\tobject_annotation_status\nx/7.png\t7\tegg\tvalidated"
+    files = {f"st/x/{n}.png": picture(n) for n in range(510)} | {"st/ecotaxa_st.tsv": table.encode()}
+    page.get_by_label("Label them by their folders").check()
+    drop(page, write_folder(tmp_path, files) / "st")
+    expect(page.locator("#uploading")).to_contain_text("510 added", timeout=30_000)
+    assert labels_of(pool) == {"st/x/7.png": "egg"}

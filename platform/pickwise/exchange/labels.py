@@ -20,7 +20,7 @@ from pickwise.exchange.reports import UNSTORABLE, Tally, storable, tallying
 from pickwise.labeling import submitting
 from pickwise.labeling.models import Via
 from pickwise.pools.classes import LONGEST_NAME, Classes, add_classes, tidy
-from pickwise.pools.models import FormerName, Pool, Sample
+from pickwise.pools.models import Sample
 
 # Small enough that annotators hardly wait for the pool's lock.
 ROWS_AT_ONCE = 5000
@@ -50,20 +50,14 @@ def ingest_file(
     with tallying(report, progress) as tally:
         tally.progress("Reading labels", 0)
         columns = Columns(key_column, label_column)
-        rows = list(read_labels(source, columns=columns, classes=class_names(report.pool), within=within))
+        rows = list(read_labels(source, columns=columns, classes=Classes(report.pool).every_name(), within=within))
         ingest_rows(tally, rows, create_classes=create_classes, credit=credit)
-
-
-def class_names(pool: Pool) -> dict[str, str]:
-    """Each name that the pool knows, present or former, with its class's present name."""
-    former = FormerName.objects.filter(label_class__pool=pool).order_by("pk").values_list("name", "label_class__name")
-    return dict(former) | {name: name for name in pool.classes.values_list("name", flat=True)}
 
 
 def ingest_rows(tally: Tally, rows: Sequence[LabelRow], *, create_classes: bool, credit: str = "") -> None:
     pool = tally.report.pool
     via = Via.FOLDERS if rows and rows[0].by_folder else Via.FILE
-    known = class_names(pool)
+    known = Classes(pool).every_name()
     labelled = [row for row in rows if row.label.strip() and not row.doubt]
     names = _names(known, {row.label for row in labelled}, via, create_classes)
     finder = SampleFinder(pool, (row.key for row in labelled))

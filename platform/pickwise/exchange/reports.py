@@ -65,11 +65,16 @@ def counts(report: Import) -> dict[str, int]:
     return {"total": sum(outcomes.values()), **outcomes, **extras}
 
 
+def title(report: Import, outcome: str) -> str:
+    would = report.dry_run and outcome in ("added", "changed")
+    return "would be " * would + (OUTCOMES[report.kind] | EXTRAS[report.kind])[outcome]
+
+
 def summary(report: Import) -> str:
     """Such as "12 files: 10 added, 2 refused."."""
     counted = counts(report)
     unit = "file" if report.kind == Import.Kind.SAMPLES else "row"
-    parts = ", ".join(f"{counted[name]:,} {said}" for name, said in OUTCOMES[report.kind].items() if counted[name])
+    parts = ", ".join(f"{counted[name]:,} {title(report, name)}" for name in OUTCOMES[report.kind] if counted[name])
     extras = "".join(f" {said}: {counted[name]:,}." for name, said in EXTRAS[report.kind].items() if counted[name])
     return f"{counted['total']:,} {unit}{'s' * (counted['total'] != 1)}{': ' * bool(parts)}{parts}.{extras}"
 

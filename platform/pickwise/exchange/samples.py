@@ -18,6 +18,7 @@ from pickwise.accounts.models import User
 from pickwise.exchange import labels, metadata, storing
 from pickwise.exchange.models import Import
 from pickwise.exchange.reports import Tally, new_report, part_of, tallying
+from pickwise.pools.classes import Classes
 from pickwise.pools.models import Pool
 
 
@@ -86,18 +87,19 @@ def _add(
     tally: Tally, entries: Iterable[Entry], total: int, prefix: str, with_labels: bool, all_folders: Iterable[str]
 ) -> None:
     prefix += "/" if prefix[-1:].isalnum() else ""
-    tables, refused, seen_folders = _Tables(), set(), set(all_folders)
+    tables, seen_folders = _Tables(), set(all_folders)
     # The keys wait on disk, so that memory doesn't grow with the source.
     with SpooledTemporaryFile(2**20, "w+") as spool:
         for key, present in storing.add_entries(tally, tables.sift(tally, entries, prefix), total):
-            path = key.removeprefix(prefix)
-            if not present:
-                refused.add(path)
-            elif with_labels:
+            if present and with_labels:
+                path = key.removeprefix(prefix)
                 seen_folders.add(path.rpartition("/")[0])
                 spool.write(json.dumps(path) + "\n")
         spool.seek(0)
 
+        # What a table says of a refused file must not go to another sample that has its key.
+        refusals = tally.report.notes.filter(outcome="refused").values_list("key", flat=True)
+        refused = {key.removeprefix(prefix) for key in refusals} if tables.ecotaxa else set()
         for table in tables.ecotaxa:
             with tallying(part_of(tally.report, Import.Kind.METADATA), tally.progress) as part:
                 rows = (row for row in archived_metadata(table) if row.key not in refused)
@@ -116,4 +118,4 @@ def _labels(pool: Pool, tables: _Tables, paths: Iterable[str], seen: set[str]) -
         return ((row.other_key, row) for table in tables.ecotaxa for row in ecotaxa.archived_rows(table))
     if tables.manifest:
         return ((row.other_key, row) for row in folders.exported_rows(paths, tables.manifest))
-    return ((row.key, row) for row in folders.rows(paths, folders.class_depth(seen, labels.class_names(pool))))
+    return ((row.key, row) for row in folders.rows(paths, folders.class_depth(seen, Classes(pool).every_name())))

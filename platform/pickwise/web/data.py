@@ -30,10 +30,9 @@ def data(request: HttpRequest, access: Access) -> Context:
 def report(request: HttpRequest, access: Access, id: int) -> Context:
     found: Import = get_object_or_404(access.pool.imports.select_related("job", "user"), pk=id)
     counts = reports.counts(found)
-    titles = reports.OUTCOMES[found.kind] | reports.EXTRAS[found.kind]
     sections = [
-        {"title": titles[outcome], "count": counts[outcome], "notes": notes}
-        for outcome in sorted(titles, key=lambda outcome: (outcome != "refused", outcome == "added"))
+        {"title": reports.title(found, outcome), "count": counts[outcome], "notes": notes}
+        for outcome in sorted(counts, key=lambda outcome: (outcome != "refused", outcome == "added"))
         if (notes := list(found.notes.filter(outcome=outcome).order_by("pk")[:NOTES_SHOWN]))
     ]
     parts = [(part, reports.summary(part)) for part in found.parts.all()]

@@ -83,17 +83,21 @@ export async function uploadSamples(files, options, onProgress) {
 
   const loose = files.filter(({ key }) => !ARCHIVE.test(key));
   loose.sort((a, b) => TABLE.test(a.key) - TABLE.test(b.key) || (a.key < b.key ? -1 : 1));
-  if (options.labels_from_folders && loose.some(({ key }) => TABLE.test(key) || MANIFEST.test(key))) {
-    throw new Error("This folder's labels are in a table. Zip the folder and drop the zip, so that the table is followed.");
+  if (options.labels_from_folders && loose.some(({ key }) => MANIFEST.test(key))) {
+    throw new Error("This is an unpacked export, whose table marks a model's labels. To take its labels, drop it as a zip.");
   }
   const folders = [...new Set(loose.map(({ key }) => key.split("/").slice(0, -1).join("/")))];
   const tops = new Set(loose.map(({ key }) => key.split("/")[0]));
   const shared = { name: tops.size === 1 ? [...tops][0].slice(0, 200) : "", folders: options.labels_from_folders ? folders : [] };
+  const hasTables = (items) => items.some(({ key }) => TABLE.test(key));
   let report;
   for (const batch of batches(loose)) {
     // The key carries the name, so that an archive inside a folder isn't unpacked.
     const parts = batch.map(({ file }) => new File([file], "file"));
-    ({ report } = await send("samples/", { ...shared, report, keys: batch.map(({ key }) => key), files: parts }, batch));
+    const fields = { ...shared, report, keys: batch.map(({ key }) => key), files: parts };
+    // Where there are EcoTaxa tables, the labels are theirs and not the folders'.
+    if (hasTables(loose) && !hasTables(batch)) fields.labels_from_folders = false;
+    ({ report } = await send("samples/", fields, batch));
   }
   for (const item of files.filter(({ key }) => ARCHIVE.test(key))) {
     await send("imports/", { kind: "samples", file: item.file }, [item]);
