@@ -10,15 +10,18 @@ from django.core.files.storage import default_storage
 from PIL import Image
 from rest_framework.test import APIClient
 
+from al_engine.data import Predictions, Ranking
 from pickwise.accounts.tokens import create_token
 from pickwise.accounts.users import create_user
 from pickwise.jobs import running
 from pickwise.jobs.models import Job
+from pickwise.labeling import rankings
+from pickwise.labeling.models import Via
+from pickwise.labeling.submitting import ANSWERS, Row, submit
 from pickwise.pools.access import set_member
 from pickwise.pools.pools import create_pool
 from pickwise.pools.samples import NewSample, add_samples
-
-PASSWORD = "a long test password"
+from tests.installation import PASSWORD
 
 
 def png(pixels):
@@ -84,8 +87,32 @@ def browser_for(user):
     return client
 
 
+def answer(pool, user, key, said, via=Via.PAGE, **more):
+    """As on a page. `said` is a class's name, or "skip", "unsure", "unusable" or "undo"."""
+    row = Row(key=key, action=said, **more) if said in ANSWERS else Row(key=key, label=said, **more)
+    outcome = submit(pool=pool, user=user, rows=[row], via=via, on_page=True)
+    assert not outcome.rejected
+
+
+def publish_ranking(pool, queue=(), predicted=None):
+    """Publishes a ranking of these keys, with `predicted` as {key: (class name, confidence)}."""
+    ids, classes = dict(pool.samples.values_list("key", "pk")), dict(pool.classes.values_list("name", "pk"))
+    rows = sorted((ids[key], classes[name], sure) for key, (name, sure) in (predicted or {}).items())
+    scores = None
+    if rows:
+        sample_ids, class_ids, confidences = map(np.array, zip(*rows, strict=True))
+        scores = Predictions(sample_ids, class_ids[:, None], confidences[:, None].astype(np.float32))
+    ranking = Ranking(np.array([ids[key] for key in queue]), ["A hard one."] * len(queue), "margin", len(rows), scores)
+    pool.refresh_from_db()
+    name = rankings.store_predictions(pool, scores)
+    rankings.publish(pool=pool, ranking=ranking, sequence=pool.sequence, predictions=name)
+
+
 def run_jobs(*names):
-    """Run waiting jobs here, delayed ones too, until none is left. With `names`, only those kinds."""
+    """Run waiting jobs here, delayed ones too, until none is left. With `names`, only those kinds.
+
+    A job that lasts over a second sends heartbeats from a thread, so its test needs `transaction=True`.
+    """
     waiting = Job.objects.filter(state="queued", **({"name__in": names} if names else {})).order_by("run_after")
     for _ in range(200):
         job = waiting.first()

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.factories import PASSWORD
+from tests.installation import PASSWORD, wait_until
 from tests.needs import need
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -80,3 +80,16 @@ def assert_accessible(page):
         violations = Axe().run(page).response["violations"]
         serious = [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
         assert not serious, f"{page.url}, {scheme}: {serious}"
+
+
+def shown_key(page, other_than=None):
+    """The key of the sample on the labelling page, once its image is on the screen."""
+    script = """(last) => {
+        const stage = document.getElementById("stage"), image = stage.querySelector("img");
+        return image?.complete && image.naturalWidth && stage.dataset.key !== last && stage.dataset.key;
+    }"""
+    return wait_until(lambda: page.evaluate(script, other_than), 20, every=0.01)
+
+
+def all_saved(page):
+    page.locator("#saving", has_text="All saved").wait_for()

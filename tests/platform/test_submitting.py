@@ -6,7 +6,7 @@ from pickwise.labeling.leasing import next_samples
 from pickwise.labeling.models import Event, Via
 from pickwise.labeling.submitting import Row, submit
 from pickwise.pools.classes import change_class
-from tests.factories import make_pool, make_user
+from tests.factories import answer, make_pool, make_user
 
 pytestmark = pytest.mark.django_db
 
@@ -98,9 +98,8 @@ def test_nobody_can_undo_anothers_answer(pool, ann):
 )
 def test_three_opinions_give_a_majority_or_go_to_review(answers, expected):
     pool = make_pool(overlap=3)
-    for number, answer in enumerate(answers):
-        row = Row(key="0.png", label=answer) if answer in ("cat", "dog") else Row(key="0.png", action=answer)
-        on_page(pool, make_user(f"user{number}", pool), row)
+    for number, said in enumerate(answers):
+        answer(pool, make_user(f"user{number}", pool), "0.png", said)
     assert state(pool) == expected
 
 

@@ -64,8 +64,8 @@ class Merge(ClassView):
     @extend_schema(request=MergeSerializer, responses=ClassSerializer)
     def post(self, request: Request, slug: str, id: int) -> Response:
         """Count this class's labels as another's."""
-        into = self.label_class(self.body(MergeSerializer)["into"])
-        merging.merge(label_class=self.label_class(id), into=into, user=self.user, via=self.via)
+        label_class, into = self.label_class(id), self.label_class(self.body(MergeSerializer)["into"])
+        merging.merge(label_class=label_class, into=into, user=self.user, via=self.via)
         return self.reply(id)
 
     @extend_schema(responses={200: ClassSerializer})

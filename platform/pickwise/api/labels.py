@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F, OuterRef, QuerySet, Subquery
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import APIException
@@ -19,7 +19,7 @@ from pickwise.labeling.models import Action, Event, Via
 from pickwise.labeling.spelling import respell
 from pickwise.labeling.submitting import submit
 from pickwise.pools.classes import Classes
-from pickwise.pools.models import Role, Source
+from pickwise.pools.models import Role, Sample, Source
 
 LONGEST_IDEMPOTENCY_KEY = 255
 
@@ -65,7 +65,9 @@ class EventQuery(PageQuery):
 
 
 def with_names(events: QuerySet[Event]) -> QuerySet[Event]:
-    return events.annotate(key=F("sample__key"), username=F("user__username"))
+    # Not a join, which would drop the events of a deleted sample.
+    key = Subquery(Sample.objects.filter(pk=OuterRef("sample_id")).values("key"))
+    return events.annotate(key=key, username=F("user__username"))
 
 
 def described_events(classes: Classes, events: Sequence[Any]) -> list[dict[str, Any]]:

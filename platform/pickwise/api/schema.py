@@ -1,3 +1,4 @@
+import inspect
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
@@ -14,7 +15,12 @@ ERRORS = {
 
 
 class Schema(AutoSchema):
-    """Adds the errors that any operation may give."""
+    """Adds the role that each operation needs, and the errors that any may give."""
+
+    def get_description(self) -> str:
+        said = inspect.cleandoc(getattr(self.view, self.method.lower()).__doc__ or "")
+        roles = getattr(self.view, "roles", None)
+        return said if roles is None else f"{said}\n\nNeeds the {roles.get(self.method, 'manager')} role.".strip()
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         operation = super().get_operation(*args, **kwargs)

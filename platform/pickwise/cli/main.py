@@ -1,5 +1,6 @@
 """`pickwise X` and `python manage.py X`. Nothing heavy is imported until the command is known."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -25,6 +26,8 @@ def main() -> None:
         print(*(f"  {command:<10}{summary}" for command, summary in COMMANDS.items()), sep="\n")
         print("\nDjango's own commands, such as check and shell, work too.")
         return
+    # Bulk work makes many small objects and no cycles, and the default spends a quarter of its time looking for some.
+    gc.set_threshold(50_000)
     try:
         if name not in WITHOUT_A_HOME:
             _set_up_django()

@@ -53,7 +53,8 @@ class Supervisor:
                     stdin=subprocess.PIPE,
                     env={**os.environ, SUPERVISED: "1", "PYTHONPATH": os.pathsep.join(sys.path)},
                     # Ctrl-C then reaches only the supervisor, which stops its children in good order.
-                    start_new_session=True,
+                    # Not a new session, as Linux then shares the cores evenly, whatever each child's niceness.
+                    process_group=0,
                 )
             started = time.monotonic()
             status = child.wait()

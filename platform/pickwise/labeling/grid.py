@@ -34,7 +34,7 @@ def turn_page(
     if not pool.suggestions:
         raise InputError("The grid shows the model's suggestions, and those are turned off in this pool.")
     ranking = rankings.latest(pool)
-    best = _unanswered(Classes(pool), ranking)
+    best, version = _unanswered(Classes(pool), ranking), ranking.version if ranking else None
     rows = np.flatnonzero(best.classes == label_class.pk)
     rows = rows[np.argsort(-best.confidences[rows], kind="stable")]
     with locked(pool):
@@ -48,7 +48,7 @@ def turn_page(
         def serve(part: Ids) -> list[leasing.Served]:
             samples = free.in_bulk(best.ids[part].tolist())
             return [
-                leasing.Served(samples[pk], "", [rankings.Guess(label_class, sure)], ranking and ranking.version)
+                leasing.Served(samples[pk], "", [rankings.Guess(label_class, sure)], version)
                 for pk, sure in zip(best.ids[part].tolist(), best.confidences[part].tolist(), strict=True)
                 if pk in samples
             ]
@@ -65,4 +65,4 @@ def _unanswered(classes: Classes, ranking: Ranking | None) -> rankings.Best:
     (answered,) = bulk.integer_columns(pool.samples.filter(status__in=ANSWERED), "pk")
     (reserved,) = bulk.integer_columns(pool.samples.filter(status=Sample.Status.OPEN, draw__lt=pool.reserve), "pk")
     keep = ~np.isin(best.ids, np.concatenate([answered, reserved]))
-    return rankings.Best(*(column[keep] for column in best))
+    return rankings.Best(best.ids[keep], best.classes[keep], best.confidences[keep])

@@ -73,7 +73,7 @@ class Event(models.Model):
     def __str__(self) -> str:
         return f"{self.sequence} {self.action}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         raise TypeError("Events are added by labeling.log.append, and never changed.")
 
     def delete(self, *args: Any, **options: Any) -> Any:

@@ -51,7 +51,7 @@ def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, predictions: st
     """Needs the pool's lock."""
     last = latest(pool)
     Ranking(
-        pk=last and last.pk,
+        pk=last.pk if last else None,
         pool=pool,
         version=last.version + 1 if last else 1,
         sequence=sequence,

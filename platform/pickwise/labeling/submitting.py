@@ -158,7 +158,7 @@ class _Batch:
                 note=row.note,
                 credit=row.credit,
                 client_id=row.client_id,
-                ranking_version=lease and lease.ranking_version,
+                ranking_version=lease.ranking_version if lease else None,
                 suggestion_id=shown if shown in self.classes.by_id else None,
             )
         )

@@ -1,5 +1,6 @@
 """A manager's controls over a pool and its engine. Imports no torch."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -24,7 +25,7 @@ ENGINE_JOBS = ("train", "refresh")
 def check_model(model: str) -> None:
     """Pages and the API may name a folder of weights only where an admin has let the server read."""
     name = model.removeprefix("timm:")
-    if re.fullmatch(r"(hf[-_]hub:)?([\w-][\w.-]*/)?[\w-][\w.-]*|", name) and not (name and Path(name).exists()):
+    if re.fullmatch(r"(hf[-_]hub:)?([\w-][\w.-]*/)?[\w-][\w.-]*|", name) and not os.path.lexists(name):
         return
     if not any(Path(name).resolve().is_relative_to(folder) for folder in settings.IMPORT_FOLDERS):
         raise InputError(f"{name!r} is neither a model's name nor a folder inside PICKWISE_IMPORT_FOLDERS.")

@@ -62,7 +62,7 @@ class Snapshot:
     @cached_property
     def fingerprint(self) -> str:
         """Changes when the samples to learn from do."""
-        return hashlib.sha256(self.samples.ids).hexdigest()
+        return hashlib.sha256(self.samples.ids.data).hexdigest()
 
     @cached_property
     def labels(self) -> Labels:
@@ -80,7 +80,7 @@ class Snapshot:
         rows = np.flatnonzero(wanted)
         first_with_content = np.full(len(wanted), -1)
         first_with_content[catalogue.contents[rows[::-1]]] = rows[::-1]
-        return catalogue.ids[rows[first_with_content[catalogue.contents[rows]] == rows]]
+        return catalogue.ids.take(rows[first_with_content[catalogue.contents[rows]] == rows])
 
     def _skipped_by_everyone(self) -> Ids:
         """They would stay at the head of the queue for ever."""

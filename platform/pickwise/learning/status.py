@@ -28,7 +28,7 @@ def of_pool(pool: Pool) -> Status:
     latest = jobs.filter(state__in=(Job.State.DONE, Job.State.FAILED)).values("name").annotate(last=Max("pk"))
     failures = list(Job.objects.filter(pk__in=latest.values("last"), state=Job.State.FAILED))
     version, ranking = serving_version(pool), rankings.latest(pool)
-    return Status(_state(pool, live, ranking), version and version.info, ranking, failures)
+    return Status(_state(pool, live, ranking), version.info if version else None, ranking, failures)
 
 
 def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:

@@ -33,7 +33,7 @@ def train(attempt: Attempt) -> None:
 def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersion | None) -> None:
     pool = current.pool
     info = current.learner.retrain(
-        current.samples, current.labels, previous=previous and previous.info, progress=attempt.progress
+        current.samples, current.labels, previous=previous.info if previous else None, progress=attempt.progress
     )
     with attempt.publishing(), locked(pool):
         replaced = serving_version(pool)

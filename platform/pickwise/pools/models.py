@@ -90,7 +90,7 @@ class Pool(models.Model):
         """`answers_needed`, for a query on samples."""
         if self.overlap == 1:
             return models.Value(1)
-        overlapped = LessThan(models.F("draw") % 100, self.overlap_percent)
+        overlapped: LessThan[int] = LessThan(models.F("draw") % 100, self.overlap_percent)
         return models.Case(models.When(overlapped, then=self.overlap), default=1)
 
 

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from django.db.models import Case, When
+from django.db.models import Case, Q, When
 from django.http import HttpRequest
 
 from pickwise.jobs.models import LIVE, Job
@@ -26,8 +26,9 @@ def dashboard(request: HttpRequest, access: Access) -> Context:
         agreed = agreement.in_pool(pool)
         context |= {"agreement": agreed, "people": progress.people(pool, agreed)}
     if access.manages:
-        # Rankings come every second or so, and would push all else off the list.
-        jobs = Job.objects.filter(pool_id=pool.pk).exclude(name="refresh", state=Job.State.DONE)
+        # Routine jobs come every second or so, and would push all else off the list.
+        routine = Q(state=Job.State.DONE) & ~Q(key="") | Q(name="refresh", state__in=LIVE)
+        jobs = Job.objects.filter(pool_id=pool.pk).exclude(routine)
         trained = [info for version in pool.versions.order_by("-pk")[:20] if (info := version.info).losses]
         top = max((max(info.losses) for info in trained[:CURVES_SHOWN]), default=0) or 1
         context |= {

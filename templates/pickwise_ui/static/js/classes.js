@@ -1,7 +1,6 @@
 import { api } from "./api.js";
 import { h, pageData } from "./dom.js";
 
-const KEPT_ENDING = 8;
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 const words = (text) => fold(text).split(/[^\p{L}\p{N}]+/u).filter(Boolean);
 const byName = new Intl.Collator(undefined, { numeric: true });
@@ -50,8 +49,8 @@ export class Classes {
   }
 }
 
-/** A name that loses its middle, and not its end, when there isn't room. */
+/** A name that loses its middle, and not its last word, when there isn't room. */
 export function nameElement(name) {
-  const cut = name.length > 2 * KEPT_ENDING && /^[ -~]+$/.test(name) ? name.length - KEPT_ENDING : name.length;
+  const cut = name.match(/^([ -~]+[ _-])[ -~]{4,12}$/)?.[1].length ?? name.length;
   return h("span", { class: "name", dir: "auto", title: name }, h("span", {}, name.slice(0, cut)), h("span", {}, name.slice(cut)));
 }
