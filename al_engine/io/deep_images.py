@@ -14,6 +14,10 @@ from al_engine.io import limits
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ROWS_AT_ONCE = 256
+HOT_PIXEL_RARITY = 1000
+
+# Values, and the levels from 0 to 255 that they become.
+Curve = tuple[list[float], list[float]]
 
 
 def is_deep(data: bytes) -> bool:
@@ -68,10 +72,10 @@ def _image(values: NDArray[Any], *, alpha: bool) -> Image.Image:
     colours = values[..., :-1] if alpha else values[..., :3]
     if colours.shape[2] == 2:
         colours = colours[..., [0, 1, 0]]  # Two channels are shown as magenta and green, as microscopists do.
-    levels = _rescaled(colours, *_range(colours))
+    levels = _rescaled(colours, _curve(colours))
     image = Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels)
     if alpha:
-        image.putalpha(Image.fromarray(_rescaled(values[..., -1], 0, _full_scale(values))))
+        image.putalpha(Image.fromarray(_rescaled(values[..., -1], ([0, _full_scale(values)], [0, 255]))))
     return image
 
 
@@ -79,16 +83,23 @@ def _full_scale(values: NDArray[Any]) -> float:
     return 1.0 if values.dtype.kind == "f" else float(np.iinfo(values.dtype).max)
 
 
-def _range(values: NDArray[Any]) -> tuple[float, float]:
+def _curve(values: NDArray[Any]) -> Curve:
     """The image's own range, since few sensors fill their 16 bits. A flat image keeps its brightness."""
-    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
+    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values.ravel()
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    return (low, high) if high > low else (0.0, max(high, _full_scale(values)))
+    if low == high:
+        return [0, max(high, _full_scale(values))], [0, 255]
+    # A few hot pixels would leave the rest black, so they share the top levels.
+    rank = finite.size - 2 - finite.size // HOT_PIXEL_RARITY
+    usual = float(np.partition(finite, rank)[rank])
+    if low < usual < low + (high - low) / 8:
+        return [low, usual, high], [0, 224, 255]
+    return [low, high], [0, 255]
 
 
-def _rescaled(values: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
+def _rescaled(values: NDArray[Any], curve: Curve) -> NDArray[np.uint8]:
     levels = np.empty(values.shape, np.uint8)
     for top in range(0, len(values), ROWS_AT_ONCE):
-        shares = (values[top : top + ROWS_AT_ONCE].astype(np.float64) - low) / (high - low)
-        levels[top : top + ROWS_AT_ONCE] = np.rint(np.nan_to_num(shares.clip(0, 1)) * 255)
+        rows = slice(top, top + ROWS_AT_ONCE)
+        levels[rows] = np.rint(np.nan_to_num(np.interp(values[rows], *curve)))
     return levels

@@ -174,14 +174,14 @@ def _tar(path: Path) -> Iterator[Entry]:
             limits.check_archive(entries=entries, unpacked=unpacked, packed=packed)
             if not member.isdir():
                 name = _text(member.name.encode(errors="surrogateescape"))
-                yield _member(name, _read_tarred(archive, member), member.size)
+                yield _tarred(archive, member, name)
 
 
-def _read_tarred(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Callable[[], bytes]:
+def _tarred(archive: tarfile.TarFile, member: tarfile.TarInfo, name: str) -> Entry:
     """Read it now, because a compressed tar can't be gone back through."""
     if not member.isfile() or not (file := archive.extractfile(member)):
-        return partial(_refuse, LINK)
+        return _member(name, partial(_refuse, LINK))
     if member.size > limits.MAX_FILE_BYTES:
-        return partial(_refuse, limits.too_large(member.size))
+        return _member(name, partial(_refuse, limits.too_large(member.size)))
     data = file.read()
-    return lambda: data
+    return _member(name, lambda: data, len(data))

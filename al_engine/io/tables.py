@@ -11,7 +11,6 @@ from io import BytesIO, StringIO
 from itertools import islice
 from typing import Any, NamedTuple
 
-from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
 
 from al_engine.errors import InputError
@@ -76,6 +75,8 @@ Content = str | Records | CalamineWorkbook
 
 def load(data: bytes) -> Content:
     """A file's form is told from its content, whatever its suffix."""
+    from bs4.dammit import UnicodeDammit  # Slow to import, and most commands read no table.
+
     limits.check_file_size(len(data))
     if data.startswith(WORKBOOK_SIGNATURES):
         return _workbook(data)

@@ -9,8 +9,8 @@ from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
 from pickwise.pools.classes import change_class
 from tests.exchange.helpers import counted, exported, ingest, labels_of, noted
-from tests.factories import add_files, make_user
-from tests.io.files import picture, write_folder
+from tests.factories import add_files, make_user, noise
+from tests.io.files import picture, write_folder, write_tar
 
 
 @pytest.fixture
@@ -37,6 +37,12 @@ def test_classes_are_created_only_on_request_and_only_for_known_keys(pool, file)
     report = ingest(pool, file("\n".join(["key,label", *rows])), create_classes=True)
     assert list(pool.classes.values_list("name", flat=True)) == ["cat", "dog", "fox", "owl"]
     assert counted(report) == {"added": 2, "refused": 4, "new_classes": 2}
+
+
+def test_a_list_of_one_class_is_that_class(pool, file):
+    records = [{"key": f"{n}.png", "label": label} for n, label in enumerate([["cat"], ["fox"], [], ["fox", "owl"]])]
+    report = ingest(pool, file("\n".join(map(json.dumps, records))), create_classes=True)
+    assert (labels_of(pool), list(noted(report))) == ({"0.png": "cat", "1.png": "fox"}, ["row 3", "row 4"])
 
 
 def test_a_dry_run_tells_what_the_real_one_does_and_changes_nothing(pool, file, monkeypatch):
@@ -85,8 +91,11 @@ def test_a_history_is_not_taken_for_labels(pool, file):
         ingest(pool, file(exported(pool, "history").decode()))
 
 
-def test_files_sorted_into_class_folders(pool, tmp_path):
-    ingest(pool, write_folder(tmp_path, {"sorted/cat/0.png": b"", "sorted/dog/1.png": b""}))
+@pytest.mark.parametrize("write", [write_folder, write_tar])
+def test_files_sorted_into_class_folders(pool, tmp_path, write):
+    files = {"sorted/cat/0.png": noise(0), "sorted/dog/1.png": noise(1), "sorted/dog/2.png": noise(99)}
+    report = ingest(pool, write(tmp_path / "source", files))
+    assert "different image" in noted(report)["sorted/dog/2.png"]
     assert labels_of(pool) == {"0.png": "cat", "1.png": "dog"}
 
 

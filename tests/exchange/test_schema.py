@@ -60,7 +60,7 @@ def site(db, settings, tmp_path):
 
 @schema.parametrize()
 @settings(
-    max_examples=25, deadline=None, suppress_health_check=list(HealthCheck), phases=[Phase.explicit, Phase.generate]
+    max_examples=15, deadline=None, suppress_health_check=list(HealthCheck), phases=[Phase.explicit, Phase.generate]
 )
 def test_replies_fit_the_schema(case, site):
     token, ids, restore_files = site

@@ -1,5 +1,6 @@
 """Small files for the tests of readers, imports and exports."""
 
+import tarfile
 import zipfile
 from io import BytesIO
 
@@ -30,6 +31,15 @@ def write_zip(path, files):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files.items():
             archive.writestr(name, data)
+    return path
+
+
+def write_tar(path, files):
+    with tarfile.open(path, "w:gz") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo("./" + name)
+            member.size = len(data)
+            archive.addfile(member, BytesIO(data))
     return path
 
 

@@ -137,6 +137,13 @@ def test_deep_data_is_rescaled_to_the_whole_range(make):
     assert_looks_like(decode(bytes(make())), Image.fromarray((RAMP * 255).astype(np.uint8)))
 
 
+def test_a_hot_pixel_leaves_the_rest_visible_and_is_still_brightest():
+    values = (RAMP * 300 + 100).astype(np.uint16)
+    values[5, 5] = 65535
+    levels = np.asarray(decode(tiff(values)))
+    assert (levels[0, 0], levels[0, -1], levels[5, 5]) == (0, 224, 255)
+
+
 def test_a_flat_deep_image_keeps_its_brightness():
     assert decode(tiff(np.full((4, 4), 32896, np.uint16))).getextrema() == (128, 128)
 

@@ -2,14 +2,13 @@ import os
 import stat
 import tarfile
 import zipfile
-from io import BytesIO
 
 import pytest
 
 from al_engine.errors import InputError
 from al_engine.io import limits
 from al_engine.io.sources import walk
-from tests.io.files import write_folder, write_zip
+from tests.io.files import write_folder, write_tar, write_zip
 
 FILES = {"a/1.png": b"one", "b/1.png": b"two", "b/cafe\u0301 猫.PNG": b"three"}
 CLUTTER = dict.fromkeys(["__MACOSX/a/1.png", "a/._1.png", ".DS_Store", "b/Thumbs.db", ".git/config"], b"x")
@@ -23,15 +22,6 @@ def read_all(path, **options):
         except InputError as error:
             found[entry.key] = str(error)
     return found
-
-
-def write_tar(path, files, mode="w:gz"):
-    with tarfile.open(path, mode) as archive:
-        for name, data in files.items():
-            member = tarfile.TarInfo("./" + name)
-            member.size = len(data)
-            archive.addfile(member, BytesIO(data))
-    return path
 
 
 @pytest.mark.parametrize("write", [write_folder, write_zip, write_tar])

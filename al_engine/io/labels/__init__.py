@@ -1,6 +1,7 @@
 """Label files in each form that people bring, read into the same rows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from hashlib import sha256
 from pathlib import Path
 
 from al_engine.errors import InputError
@@ -20,7 +21,7 @@ def read_labels(
     """The rows of a table, an EcoTaxa archive or class folders. `classes` helps to tell which folders are classes."""
     if path.is_file() and not sources.is_archive(path):
         return _file_rows(sources.read_file(path), columns)
-    keys: list[str] = []
+    digests: dict[str, Callable[[], str]] = {}
     taxa: list[LabelRow] = []
     manifest = None
     for entry in sources.walk(path, within=within):
@@ -31,14 +32,20 @@ def read_labels(
         elif folders.is_manifest(entry.key):
             manifest = entry
         else:
-            keys.append(entry.key)
+            digests[entry.key] = _digester(entry)
     if taxa:
         return iter(taxa)
     if manifest:
-        return folders.exported_rows(keys, manifest)
-    if not any("/" in key for key in keys):
+        return folders.exported_rows(digests, manifest)
+    if not any("/" in key for key in digests):
         raise InputError("It holds no class folders and no EcoTaxa table. Put each class's files in its own folder.")
-    return folders.rows(keys, folders.class_depth((key.rpartition("/")[0] for key in keys), classes))
+    depth = folders.class_depth((key.rpartition("/")[0] for key in digests), classes)
+    return (row._replace(digest=digests[row.key]) for row in folders.rows(digests, depth))
+
+
+def _digester(entry: sources.Entry) -> Callable[[], str]:
+    """A file is read only if its digest is asked for, but a tar's bytes must not be kept waiting."""
+    return sha256(entry.read()).hexdigest if entry.held else lambda: sha256(entry.read()).hexdigest()
 
 
 def _file_rows(data: bytes, columns: Columns) -> Iterator[LabelRow]:

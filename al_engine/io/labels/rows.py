@@ -1,6 +1,6 @@
 """What every label format yields, and how its columns are found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -17,7 +17,20 @@ KEY_HEADINGS = (
 )
 # Any one of these will do, but between two only "label" is preferred.
 LABEL_HEADINGS = (
-    *("label", "labels", "class", "classes", "classname", "category", "species", "taxon", "tag", "tags"),
+    *(
+        "label",
+        "labels",
+        "class",
+        "classes",
+        "classname",
+        "classlabel",
+        "labelname",
+        "category",
+        "species",
+        "taxon",
+        "tag",
+        "tags",
+    ),
     *("annotation", "choice", "target", "code"),
 )
 
@@ -35,6 +48,8 @@ class LabelRow(NamedTuple):
     other_key: str = ""
     problem: str = ""
     by_folder: bool = False
+    # For a file in a class folder: gives the SHA-256 of its content.
+    digest: Callable[[], str] | None = None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from al_engine.data import Progress
 from al_engine.errors import InputError
 from al_engine.io.labels import read_labels
 from al_engine.io.labels.rows import Columns, LabelRow
-from al_engine.io.matching import SEPARATORS, ClassMatcher
+from al_engine.io.matching import SEPARATORS, ClassMatcher, listed_names
 from al_engine.io.tables import quoted
 from pickwise import bulk
 from pickwise.exchange.lookup import SampleFinder
@@ -74,7 +74,7 @@ def ingest_rows(tally: Tally, rows: Sequence[LabelRow], *, create_classes: bool,
             tally.note(row.doubt, f"{quoted(row.label)} is not marked as validated.", place=row.place, key=row.key)
         else:
             try:
-                key, sample_id = finder.find(row.key, row.other_key)
+                key, sample_id = finder.find(row.key, row.other_key, row.digest)
             except InputError as error:
                 _refuse(tally, row, str(error))
                 continue
@@ -108,16 +108,22 @@ def _names(known: dict[str, str], labels: set[str], via: Via, create: bool) -> d
     names: dict[str, str | InputError] = {}
     for label in labels:
         try:
-            name = matcher.match_one(label)
-            if not name and via != Via.FOLDERS and not (name := matcher.match(label)):
+            if via == Via.FOLDERS:
+                names[label] = matcher.match_one(label) or _new_name(label, create)
+            elif name := matcher.match(label):
+                names[label] = name
+            else:
                 lists.match(label)
-            names[label] = name or _new_name(label, create)
+                listed = listed_names(label)
+                names[label] = _new_name(label if listed is None else "".join(listed), create)
         except InputError as error:
             names[label] = error
     return names
 
 
 def _new_name(label: str, create: bool) -> str:
+    if not tidy(label):
+        raise InputError("It gives no class.")
     if not create:
         raise InputError(f"The pool has no class {quoted(label)}. Add it, or ask for new classes to be created.")
     if len(name := tidy(label)) > LONGEST_NAME or UNSTORABLE.search(name):

@@ -1,7 +1,9 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from al_engine.errors import InputError
 from al_engine.io.matching import KeyMatcher
+from al_engine.io.tables import quoted
 from pickwise import bulk
 from pickwise.exchange.reports import UNSTORABLE
 from pickwise.pools.models import Pool, Sample
@@ -16,10 +18,16 @@ class SampleFinder:
         for keys in bulk.chunks(key for key in set(spellings) if not UNSTORABLE.search(key)):
             self._ids.update(self._samples.filter(key__in=keys))
 
-    def find(self, text: str, otherwise: str = "") -> tuple[str, int]:
+    def find(self, text: str, otherwise: str = "", digest: Callable[[], str] | None = None) -> tuple[str, int]:
         """A sample's key and id. Raises InputError with the reason if there is none, or more than one."""
         key = text if text in self._ids else self._matcher.match(text, otherwise=otherwise)
+        if digest and key != text and digest() != self._digests.get(key):
+            raise InputError(f"It is named like the sample {quoted(key)}, but is a different image.")
         return key, self._ids[key]
+
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return dict(self._samples.values_list("key", "digest"))
 
     @cached_property
     def _matcher(self) -> KeyMatcher:

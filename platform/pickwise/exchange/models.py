@@ -41,7 +41,7 @@ class Import(models.Model):
     @property
     def state(self) -> str:
         """One of a job's states."""
-        if self.job and (self.job.is_live or not self.finished):
+        if self.job:
             return self.job.state
         if self.finished:
             return Job.State.FAILED if self.error else Job.State.DONE

@@ -4,9 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 
 from django.db import DatabaseError, transaction
 from django.db.models import F, Q
+from django.utils import timezone
 
 from al_engine.data import Progress
 from al_engine.errors import InputError
@@ -18,6 +20,7 @@ from pickwise.pools.models import Pool, Sample
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 LONGEST_NOTE = 2000
+DRY_RUNS_KEPT = timedelta(days=7)
 
 # Each file or row has exactly one of its kind's outcomes, so they add up to the total.
 OUTCOMES: dict[str, dict[str, str]] = {
@@ -51,6 +54,9 @@ def storable(text: str, longest: int = LONGEST_NOTE) -> str:
 
 
 def new_report(*, pool: Pool, kind: str, name: str, user: User | None = None, dry_run: bool = False) -> Import:
+    if dry_run:
+        # They list every row, and are soon of no use.
+        pool.imports.filter(dry_run=True, upload="", created_at__lt=timezone.now() - DRY_RUNS_KEPT).delete()
     return Import.objects.create(pool=pool, kind=kind, name=storable(name, 200), user=user, dry_run=dry_run)
 
 
