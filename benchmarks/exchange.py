@@ -14,62 +14,43 @@ import os
 import random
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 import zipfile
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from contextlib import contextmanager
 from pathlib import Path
 
-import requests
 from PIL import Image
 
-from benchmarks.label_studio import DEFAULT_VENV, free_port, label_studio, serving
+from benchmarks.label_studio import DEFAULT_VENV, label_studio
+from tests.installation import Installation, wait_until
 
-PICKWISE = [sys.executable, "-m", "pickwise"]
+Cost = namedtuple("Cost", "seconds cores megabytes")
 FILES_A_REQUEST = 500
 CLASSES = [str(digit) for digit in range(10)]
 
 
-class Home:
-    """A new Pickwise installation."""
+def new_installation(scratch):
+    """With its database made, so that no timing includes that."""
+    site = Installation(tempfile.mkdtemp(dir=scratch))
+    site.command("adduser", "admin", "--admin")
+    return site
 
-    def __init__(self, scratch):
-        self.environment = {"PICKWISE_HOME": tempfile.mkdtemp(dir=scratch), "PICKWISE_PASSWORD": "for the benchmark"}
-        self.run("adduser", "admin", "--admin")
 
-    def run(self, *arguments, cores=None):
-        """A command's output, seconds from start to exit, busy cores, and peak memory in MB."""
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [*PICKWISE, *map(str, arguments)],
-            env=os.environ | self.environment,
-            stdout=subprocess.PIPE,
-            text=True,
-            preexec_fn=cores and (lambda: os.sched_setaffinity(0, cores)),
-        )
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        assert status == 0, output
-        return output, seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss / 1024
-
-    @contextmanager
-    def serve(self):
-        """The whole product, with its workers. Yields a function that calls the API."""
-        token, port = self.run("token", "admin")[0].split()[-1], free_port()
-        url = f"http://127.0.0.1:{port}"
-
-        def call(method, path, **options):
-            reply = requests.request(
-                method, f"{url}/api/v1/{path}", headers={"Authorization": f"Token {token}"}, **options
-            )
-            reply.raise_for_status()
-            return reply
-
-        with serving([*PICKWISE, "run", "--no-browser", "--port", str(port)], self.environment, f"{url}/healthz"):
-            yield call
+def measure(site, *arguments, cores=None):
+    """A command's seconds from start to exit, the cores that it kept busy, and its peak memory in MB."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [*site.program, *map(str, arguments)],
+        env=site.environment,
+        stdout=subprocess.DEVNULL,
+        preexec_fn=cores and (lambda: os.sched_setaffinity(0, cores)),
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    assert status == 0
+    return Cost(seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss / 1024)
 
 
 @contextmanager
@@ -92,27 +73,29 @@ def labels_in(text, key="key", label="label"):
     return {row[key]: row[label] for row in csv.DictReader(io.StringIO(text, newline="")) if row[label]}
 
 
-def time_pickwise(call, files, slug, times):
+def time_pickwise(api, files, slug, times):
     truth = {key: label for key, label, _ in files}
     for pool in (slug, f"{slug}-file"):
-        call("POST", "pools/", json={"slug": pool, "kind": "image", "classes": CLASSES})
+        api("POST", "pools/", slug=pool, kind="image", classes=CLASSES)
         with timed(times, "upload" if pool == slug else "unused"):
             for batch in batches(files):
                 parts = [("files", (Path(key).name, content)) for key, _, content in batch]
-                call("POST", f"pools/{pool}/samples/", files=parts, data={"keys": [key for key, _, _ in batch]})
+                keys = {"keys": [key for key, _, _ in batch]}
+                assert api.session.post(f"{api.url}pools/{pool}/samples/", keys, files=parts).json()["added"] == len(
+                    batch
+                )
     with timed(times, "labels"):
-        call("POST", f"pools/{slug}/labels/", json={"labels": [{"key": k, "label": v} for k, v in truth.items()]})
+        api("POST", f"pools/{slug}/labels/", labels=[{"key": key, "label": label} for key, label in truth.items()])
     with timed(times, "export"):
-        exported = call("GET", f"pools/{slug}/export.csv").text
+        exported = api("GET", f"pools/{slug}/export.csv")
     assert labels_in(exported) == truth
 
     table = "key,label\n" + "".join(f"{key},{label}\n" for key, label in truth.items())
+    imports = f"pools/{slug}-file/imports/"
     with timed(times, "label file"):
-        report = call("POST", f"pools/{slug}-file/imports/", files={"file": table}, data={"kind": "labels"}).json()
-        while report["state"] in ("queued", "running"):
-            time.sleep(0.03)
-            report = call("GET", f"pools/{slug}-file/imports/{report['id']}/").json()
-    assert report["counts"]["added"] == len(files)
+        started = api.session.post(api.url + imports, {"kind": "labels"}, files={"file": table}).json()
+        wait_until(lambda: api("GET", f"{imports}{started['id']}/")["state"] == "done")
+    assert api("GET", f"{imports}{started['id']}/")["counts"]["added"] == len(files)
 
 
 def time_studio(studio, files, times):
@@ -141,9 +124,11 @@ def time_studio(studio, files, times):
 def peer(options, scratch):
     files = digits(options.data, options.count)
     ours, theirs = defaultdict(list), defaultdict(list)
-    with Home(scratch).serve() as call:
+    with new_installation(scratch) as site:
+        api = site.api("admin", create=False)
+        site.start()
         for run in range(options.runs):
-            time_pickwise(call, files, f"digits-{run}", ours)
+            time_pickwise(api, files, f"digits-{run}", ours)
     with label_studio(options.venv) as studio:
         for _ in range(options.runs):
             time_studio(studio, files, theirs)
@@ -164,9 +149,9 @@ def studio(options, scratch):
         (source / name).mkdir(parents=True, exist_ok=True)
         (source / name / f"{number} é.png").write_bytes(content)
         truth[f"{name}/{number} é.png"] = name
-    home = Home(scratch)
-    home.run("add", "first", source, "--labels-from-folders")
-    home.run("export", "first", scratch / "tasks.json")
+    site = new_installation(scratch)
+    site.command("add", "first", source, "--labels-from-folders")
+    site.command("export", "first", scratch / "tasks.json")
 
     local_files = {"LOCAL_FILES_SERVING_ENABLED": "true", "LOCAL_FILES_DOCUMENT_ROOT": str(scratch)}
     with label_studio(options.venv, **local_files) as peer:
@@ -186,9 +171,9 @@ def studio(options, scratch):
         print(f"It serves the right image for {sum(right)}.")
         for form in ("JSON", "JSON_MIN", "CSV", "TSV"):
             (scratch / form).write_bytes(peer.call("GET", f"/api/projects/{project}/export?exportType={form}").content)
-            home.run("add", form, source)
-            home.run("ingest", form, scratch / form, "--create-classes")
-            home.run("export", form, scratch / "back.jsonl")
+            site.command("add", form, source)
+            site.command("ingest", form, scratch / form, "--create-classes")
+            site.command("export", form, scratch / "back.jsonl")
             back = {row["key"]: row["label"] for row in map(json.loads, (scratch / "back.jsonl").open())}
             print(f"Its {form} export gives back {sum(back[key] == label for key, label in truth.items())}.")
 
@@ -205,9 +190,10 @@ def add(options, scratch):
         "zip": [scratch / "mnist.zip"],
     }
     for name, arguments in cases.items():
-        home = Home(scratch)
-        print(f"MNIST {name}: {count / home.run('add', 'pool', *arguments)[1]:,.0f} images a second")
-    print(f"MNIST zip again, with nothing new: {count / home.run('add', 'pool', *arguments)[1]:,.0f} images a second")
+        site = new_installation(scratch)
+        print(f"MNIST {name}: {count / measure(site, 'add', 'pool', *arguments).seconds:,.0f} images a second")
+    again = measure(site, "add", "pool", *arguments)
+    print(f"MNIST zip again, with nothing new: {count / again.seconds:,.0f} images a second")
 
     photos = scratch / "photos"
     photos.mkdir()
@@ -218,7 +204,7 @@ def add(options, scratch):
         (photos / f"{number}.jpg").write_bytes(photo.getvalue() + str(number).encode())
     every = os.sched_getaffinity(0)
     for cores in ({min(every)}, every):
-        _, seconds, busy, _ = Home(scratch).run("add", "pool", photos, cores=cores)
+        seconds, busy, _ = measure(new_installation(scratch), "add", "pool", photos, cores=cores)
         size = photo.tell() / 1e6
         print(
             f"12-megapixel JPEGs of {size:.1f} MB, {len(cores)} core(s): {200 / seconds:.1f} a second, {busy:.2f} busy"
@@ -234,17 +220,17 @@ def memory(options, scratch):
         for copy in range(copies):
             for key, _, content in files:
                 (source / f"{key[:-4]}-{copy}.png").write_bytes(content + bytes([copy]))
-        home = Home(scratch)
+        site = new_installation(scratch)
         peaks = {
-            "add": home.run("add", "plain", source)[3],
-            "add with labels": home.run("add", "pool", source, "--labels-from-folders")[3],
+            "add": measure(site, "add", "plain", source).megabytes,
+            "add with labels": measure(site, "add", "pool", source, "--labels-from-folders").megabytes,
             **{
-                form: home.run("export", "pool", scratch / "out", "--as", form)[3]
+                form: measure(site, "export", "pool", scratch / "out", "--as", form).megabytes
                 for form in ("csv", "history", "folders")
             },
         }
-        home.run("export", "pool", scratch / "labels.csv")
-        _, seconds, _, peaks["ingest"] = home.run("ingest", "plain", scratch / "labels.csv", "--create-classes")
+        site.command("export", "pool", scratch / "labels.csv")
+        seconds, _, peaks["ingest"] = measure(site, "ingest", "plain", scratch / "labels.csv", "--create-classes")
         print(f"{copies * len(files):,} files:", ", ".join(f"{name} {peak:.0f} MB" for name, peak in peaks.items()))
         print(f"  ingest: {copies * len(files) / seconds:,.0f} labels a second")
 

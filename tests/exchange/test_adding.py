@@ -13,12 +13,13 @@ from pickwise.learning.erasing import erase_sample
 from pickwise.pools.samples import read_file
 from tests.exchange.helpers import counted, labels_of, noted
 from tests.factories import make_user
-from tests.io.files import encoded, picture, write_folder, write_zip
+from tests.installation import write_files
+from tests.io.files import encoded, picture, write_zip
 
 
 @pytest.fixture
 def add(empty, tmp_path_factory):
-    def add(files, write=write_folder, **options):
+    def add(files, write=write_files, **options):
         return add_source(pool=empty, source=write(tmp_path_factory.mktemp("in") / "source", files), **options)
 
     return add
@@ -32,7 +33,7 @@ def files_in_storage(settings):
     return [path for path in settings.MEDIA_ROOT.rglob("*") if path.is_file()]
 
 
-@pytest.mark.parametrize("write", [write_folder, write_zip])
+@pytest.mark.parametrize("write", [write_files, write_zip])
 def test_good_files_go_in_byte_for_byte_and_bad_ones_are_listed(empty, add, write):
     good = {
         "a/1.PNG": picture(1),
@@ -147,7 +148,7 @@ def test_memory_does_not_grow_with_the_source(empty, tmp_path, monkeypatch):
     monkeypatch.setattr(storing, "LARGEST_BATCH", storing.FIRST_BATCH)
     peaks = []
     for count in (300, 1500):
-        source = write_folder(tmp_path / str(count), {f"{n % 9}/{n}.png": picture(count + n) for n in range(count)})
+        source = write_files(tmp_path / str(count), {f"{n % 9}/{n}.png": picture(count + n) for n in range(count)})
         tracemalloc.start()
         add_source(pool=empty, source=source, prefix=source.name)
         peaks.append(tracemalloc.get_traced_memory()[1])

@@ -6,7 +6,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from pickwise.jobs import queueing
 from tests.exchange.helpers import labels_of
 from tests.factories import run_jobs
-from tests.io.files import picture, write_folder, write_zip
+from tests.installation import write_files
+from tests.io.files import picture, write_zip
+
+pytestmark = pytest.mark.django_db(transaction=True)
 
 PETS = "/api/v1/pools/pets/"
 
@@ -114,7 +117,7 @@ def test_the_upload_of_a_cancelled_job_is_cleared_away(api, pool, settings):
 
 
 def test_the_server_reads_only_its_import_folders(api, pool, tmp_path, settings):
-    write_folder(tmp_path, {"open/day/7.png": picture(1), "open-not/2.png": picture(2)})
+    write_files(tmp_path, {"open/day/7.png": picture(1), "open-not/2.png": picture(2)})
     (tmp_path / "open/day/link").symlink_to(tmp_path / "open-not")
 
     def ask(path):

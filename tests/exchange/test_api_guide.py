@@ -11,7 +11,8 @@ from pathlib import Path
 
 from pickwise.accounts.tokens import create_token
 from tests.factories import make_user, run_jobs
-from tests.io.files import picture, write_folder, write_zip
+from tests.installation import write_files
+from tests.io.files import picture, write_zip
 from tests.needs import need
 
 GUIDE = (Path(__file__).parents[2] / "docs/api.md").read_text(encoding="utf-8")
@@ -24,7 +25,7 @@ def examples(language):
 def test_the_examples_work(live_server, tmp_path):
     need(shutil.which("curl") and shutil.which("sh"), "curl or sh isn't on PATH")
     labels = b"file,label\n3.png,cat\n9.png,dog\n"
-    write_folder(tmp_path, {"photos/1.png": picture(1), "photos/2.png": picture(2), "old-labels.csv": labels})
+    write_files(tmp_path, {"photos/1.png": picture(1), "photos/2.png": picture(2), "old-labels.csv": labels})
     write_zip(tmp_path / "more-photos.zip", {"3.png": picture(3), "4.png": picture(4)})
     token = create_token(user=make_user("boss", admin=True), name="guide")[1]
     environment = os.environ | {"API": f"{live_server.url}/api/v1", "TOKEN": token, "no_proxy": "localhost"}

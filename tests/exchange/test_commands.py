@@ -1,30 +1,24 @@
 """The commands as a user runs them: each in a process of its own."""
 
-import os
-import subprocess
-import sys
 import zipfile
+from functools import partial
 
 import pytest
 
-from tests.io.files import picture, write_folder
+from tests.installation import Installation, write_files
+from tests.io.files import picture
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     files = {"photos/a/1.png": picture(1), "photos/a/2.png": picture(2), "photos/\x1b[2J.png": b"x"}
     tables = {"labels.csv": b"file,label\n1.png,cat\n3.png,cat\n", "facts.csv": b"file,depth\n2.png,5\n"}
-    return write_folder(tmp_path_factory.mktemp("commands"), files | tables | {"text/notes.txt": b"hello"})
+    return write_files(tmp_path_factory.mktemp("commands"), files | tables | {"text/notes.txt": b"hello"})
 
 
 @pytest.fixture(scope="module")
 def pickwise(folder):
-    def run(*arguments):
-        environment = os.environ | {"PICKWISE_HOME": str(folder / "home")}
-        command = [sys.executable, "-m", "pickwise", *arguments]
-        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-
-    return run
+    return partial(Installation(folder).command, check=False)
 
 
 @pytest.fixture(scope="module", autouse=True)

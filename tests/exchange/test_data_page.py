@@ -9,7 +9,8 @@ from pickwise.jobs.models import Job
 from tests.browser.fixtures import assert_accessible
 from tests.exchange.helpers import labels_of
 from tests.factories import make_pool, make_user, run_jobs
-from tests.io.files import picture, write_folder, write_zip
+from tests.installation import write_files
+from tests.io.files import picture, write_zip
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def drop(page, *paths):
 
 def test_dropping_a_large_folder_and_a_zip(page, pool, tmp_path):
     files = {f"photos/{('fox', 'owl')[n > 550]}/{n}.png": picture(n) for n in range(600)}
-    write_folder(tmp_path, files | {"photos/fox/<img src=x>.png": b"x", "photos/.DS_Store": b"x"})
+    write_files(tmp_path, files | {"photos/fox/<img src=x>.png": b"x", "photos/.DS_Store": b"x"})
     archive = write_zip(tmp_path / "more.zip", {"eel/1.png": picture(1000)})
     assert_accessible(page)
     page.get_by_label("Label them by their folders").check()
@@ -67,7 +68,7 @@ def test_dropping_a_large_folder_and_a_zip(page, pool, tmp_path):
 
 
 def test_choosing_files_a_folder_or_a_folder_on_the_server(page, pool, tmp_path):
-    write_folder(tmp_path, {"a.png": picture(1), "day/b.png": picture(2), "night/c.png": picture(3)})
+    write_files(tmp_path, {"a.png": picture(1), "day/b.png": picture(2), "night/c.png": picture(3)})
     page.get_by_label("Prefix for their keys").fill("new")
     for button, path in (("Choose files", "a.png"), ("Choose a folder", "day")):
         with page.expect_file_chooser() as chooser:
@@ -87,7 +88,7 @@ def test_choosing_files_a_folder_or_a_folder_on_the_server(page, pool, tmp_path)
 def test_a_lost_connection_says_how_to_carry_on(page, tmp_path):
     page.offline_ok = True
     page.route("**/samples/", lambda route: route.abort())
-    drop(page, write_folder(tmp_path, {"a.png": picture(1)}) / "a.png")
+    drop(page, write_files(tmp_path, {"a.png": picture(1)}) / "a.png")
     expect(page.locator("#uploading")).to_contain_text("Add the same files again to carry on.")
 
 
@@ -128,6 +129,6 @@ def test_a_dropped_ecotaxa_folder_is_labelled_by_its_table(page, pool, tmp_path)
     table = "img_file_name\tobject_id\tobject_annotation_category\tobject_annotation_status\nx/7.png\t7\tegg\tvalidated"
     files = {f"st/x/{n}.png": picture(n) for n in range(510)} | {"st/ecotaxa_st.tsv": table.encode()}
     page.get_by_label("Label them by their folders").check()
-    drop(page, write_folder(tmp_path, files) / "st")
+    drop(page, write_files(tmp_path, files) / "st")
     expect(page.locator("#uploading")).to_contain_text("510 added", timeout=30_000)
     assert labels_of(pool) == {"st/x/7.png": "egg"}

@@ -22,7 +22,8 @@ from pickwise.learning.erasing import erase_sample
 from pickwise.pools.classes import tidy
 from tests.exchange.helpers import counted, exported, ingest, labels_of
 from tests.factories import make_pool, make_user
-from tests.io.files import picture, write_folder
+from tests.installation import write_files
+from tests.io.files import picture
 
 INGESTIBLE = [form for form in FORMATS if form != "history"]
 
@@ -38,7 +39,7 @@ def table(content, **options):
 
 
 def saved(folder, content):
-    return write_folder(folder, {"export": content}) / "export"
+    return write_files(folder, {"export": content}) / "export"
 
 
 def test_csv_has_a_row_for_each_sample(pool, monkeypatch):

@@ -10,12 +10,13 @@ from pickwise.labeling.submitting import Row, submit
 from pickwise.pools.classes import change_class
 from tests.exchange.helpers import counted, exported, ingest, labels_of, noted
 from tests.factories import add_files, make_user, noise
-from tests.io.files import picture, write_folder, write_tar
+from tests.installation import write_files
+from tests.io.files import picture, write_tar
 
 
 @pytest.fixture
 def file(tmp_path):
-    return lambda text: write_folder(tmp_path, {"labels.csv": text.encode()}) / "labels.csv"
+    return lambda text: write_files(tmp_path, {"labels.csv": text.encode()}) / "labels.csv"
 
 
 def test_each_row_has_one_outcome(pool, file):
@@ -91,7 +92,7 @@ def test_a_history_is_not_taken_for_labels(pool, file):
         ingest(pool, file(exported(pool, "history").decode()))
 
 
-@pytest.mark.parametrize("write", [write_folder, write_tar])
+@pytest.mark.parametrize("write", [write_files, write_tar])
 def test_files_sorted_into_class_folders(pool, tmp_path, write):
     files = {"sorted/cat/0.png": noise(0), "sorted/dog/1.png": noise(1), "sorted/dog/2.png": noise(99)}
     report = ingest(pool, write(tmp_path / "source", files))

@@ -20,13 +20,6 @@ def picture(seed, form="PNG"):
     return encoded(Image.fromarray(np.random.default_rng(seed).integers(0, 256, (12, 16), dtype=np.uint8)), form)
 
 
-def write_folder(folder, files):
-    for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
-    return folder
-
-
 def write_zip(path, files):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files.items():

@@ -10,7 +10,8 @@ from al_engine.io.cells import escape, unescape
 from al_engine.io.labels import read_labels
 from al_engine.io.labels.rows import Columns
 from al_engine.io.metadata import read_metadata
-from tests.io.files import workbook, write_folder, write_zip
+from tests.installation import write_files
+from tests.io.files import workbook, write_zip
 
 PAIRS = [("007", "NA"), ("café.png", "None"), ("b.png", "3")]
 CLEAN = "key,label\n007,NA\ncafé.png,None\nb.png,3\n"
@@ -141,7 +142,7 @@ ECOTAXA = "img_file_name\tobject_id\tobject_annotation_category\tobject_annotati
 
 
 @pytest.mark.parametrize("types", ["", "[t]\t[t]\t[t]\t[t]\t[f]\n"])
-@pytest.mark.parametrize("write", [write_folder, write_zip])
+@pytest.mark.parametrize("write", [write_files, write_zip])
 def test_ecotaxa_archives(tmp_path, write, types):
     body = "i/1.png\t1\tCopépode\tvalidated\t5\n2.png\t2\tegg\tpredicted\t6\n3.png\t3\tegg\tdubious\t7\n"
     source = write(tmp_path / "source", {"st1/ecotaxa_a.tsv": (ECOTAXA + types + body).encode("latin-1")})

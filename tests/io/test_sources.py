@@ -8,7 +8,8 @@ import pytest
 from al_engine.errors import InputError
 from al_engine.io import limits
 from al_engine.io.sources import walk
-from tests.io.files import write_folder, write_tar, write_zip
+from tests.installation import write_files
+from tests.io.files import write_tar, write_zip
 
 FILES = {"a/1.png": b"one", "b/1.png": b"two", "b/cafe\u0301 猫.PNG": b"three"}
 CLUTTER = dict.fromkeys(["__MACOSX/a/1.png", "a/._1.png", ".DS_Store", "b/Thumbs.db", ".git/config"], b"x")
@@ -24,13 +25,13 @@ def read_all(path, **options):
     return found
 
 
-@pytest.mark.parametrize("write", [write_folder, write_zip, write_tar])
+@pytest.mark.parametrize("write", [write_files, write_zip, write_tar])
 def test_folders_and_archives_give_the_same_entries(tmp_path, write):
     assert read_all(write(tmp_path / "source", FILES | CLUTTER)) == FILES
 
 
 def test_a_lone_file_is_its_own_source(tmp_path):
-    assert read_all(write_folder(tmp_path, FILES) / "a/1.png") == {"1.png": b"one"}
+    assert read_all(write_files(tmp_path, FILES) / "a/1.png") == {"1.png": b"one"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
@@ -42,7 +43,7 @@ def test_zip_names_whose_encoding_is_not_flagged(tmp_path, encoding):
 
 
 def test_paths_and_links_in_archives_reach_nothing(tmp_path):
-    secret = write_folder(tmp_path, {"secret.png": b"secret"}) / "secret.png"
+    secret = write_files(tmp_path, {"secret.png": b"secret"}) / "secret.png"
     link = zipfile.ZipInfo("link.png")
     link.external_attr = (stat.S_IFLNK | 0o777) << 16
     found = read_all(write_zip(tmp_path / "a.zip", {"../up.png": b"x", "/root.png": b"x", link: str(secret)}))
@@ -57,7 +58,7 @@ def test_paths_and_links_in_archives_reach_nothing(tmp_path):
 
 
 def test_links_in_a_folder_are_followed_unless_it_is_confined(tmp_path):
-    write_folder(tmp_path, {"outside/1.png": b"one", "source/2.png": b"two"})
+    write_files(tmp_path, {"outside/1.png": b"one", "source/2.png": b"two"})
     source = tmp_path / "source"
     (source / "linked").symlink_to(tmp_path / "outside")
     (source / "loop").symlink_to(source)
@@ -79,7 +80,7 @@ def test_archives_past_a_limit_are_refused(tmp_path, monkeypatch, write):
         read_all(write(tmp_path / "bomb", {"zeros.png": bytes(5_000_000)}))
 
 
-@pytest.mark.parametrize("write", [write_folder, write_zip, write_tar])
+@pytest.mark.parametrize("write", [write_files, write_zip, write_tar])
 def test_a_file_past_the_limit_is_refused_alone(tmp_path, monkeypatch, write):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 4)
     found = read_all(write(tmp_path / "source", {"big.png": b"12345", "small.png": b"1"}))
