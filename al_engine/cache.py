@@ -30,11 +30,10 @@ STALE_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Space:
-    """Features are centred on `mean`, then scaled: by `head_scale` to classify, by `distance_scale` to compare."""
+    """Features are centred on `mean`, and multiplied by `scale`, before they are classified or compared."""
 
     mean: Floats
-    head_scale: Floats
-    distance_scale: Floats
+    scale: Floats
 
 
 @dataclass(frozen=True)

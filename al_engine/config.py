@@ -27,7 +27,7 @@ class Config:
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"auto|cnn|timm:\S.*", self.model):
+        if not re.fullmatch(r"auto|cnn|timm:\S.{0,199}", self.model):
             raise InputError(f"Unknown model {self.model!r}. Use auto, cnn or timm:NAME.")
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
             raise InputError(f"Unknown device {self.device!r}. Use auto, cpu, cuda, cuda:N or mps.")

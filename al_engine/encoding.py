@@ -62,8 +62,8 @@ class Encoding:
         return ids[~np.isin(ids, np.concatenate([self.features.ids(), self._unreadable.ids()]))]
 
     def _encode(self, ids: Ids) -> None:
-        # Each new CNN reads the whole pool again, where a frozen backbone reads it once.
-        rows = self.inputs.load(ids, keep=self.encoder.design.model == "cnn" or self.job.hardware.gpu)
+        keep = plan.worth_caching(self.encoder.design, len(self.job.samples.ids), self.job.hardware)
+        rows = self.inputs.load(ids, keep=keep)
         if len(rows):
             self.features.append(self.encoder.encode(rows, lambda done: self.job.progress("Scoring the pool", done)))
         self._unreadable.append(as_rows(np.setdiff1d(ids, rows["id"])))

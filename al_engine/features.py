@@ -1,5 +1,6 @@
 """What a process without torch can do with a pool's cache."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from al_engine.errors import CacheError
 
 # Small enough to stay in the processor's cache.
 CHUNK = 256
+_remembered = lru_cache(maxsize=8)(Cache)
 
 
 def forget(folder: Path, ids: Ids) -> None:
@@ -20,12 +22,12 @@ def forget(folder: Path, ids: Ids) -> None:
 
 def nearest(folder: Path, version: str, sample_id: int, count: int) -> Ids:
     """The other samples that look most like this one, nearest first. Empty if it isn't scored."""
-    cache = Cache(folder)
+    cache = _remembered(folder)
     try:
         model = cache.load(version)
         shards = cache.features(model.encoder)
         query = shards.take(np.array([sample_id]))["features"][0].astype(np.float32)
-        weights = model.space.distance_scale**2
+        weights = model.space.scale**2
         id_parts, distance_parts = [], []
         for rows in shards:
             id_parts.append(np.array(rows["id"]))
@@ -36,5 +38,5 @@ def nearest(folder: Path, version: str, sample_id: int, count: int) -> Ids:
     except CacheError:
         return NO_IDS
     ids, first = np.unique(np.concatenate(id_parts), return_index=True)
-    ranked: Ids = ids[np.argsort(np.concatenate(distance_parts)[first], kind="stable")]
-    return ranked[ranked != sample_id][:count]
+    ranked = ids[np.argsort(np.concatenate(distance_parts)[first], kind="stable")]
+    return np.array(ranked[ranked != sample_id][:count])

@@ -71,20 +71,24 @@ def preprocess(data: bytes, side: int) -> tuple[NDArray[np.uint8], tuple[int, in
     return square, size
 
 
+def images_per_shard(side: int) -> int:
+    return SHARD_BYTES // (3 * side * side)
+
+
 class Inputs:
     """A pool's preprocessed images, as rows of `id`, `pixels` and `size`."""
 
     def __init__(self, samples: Samples, side: int, store: Shards, progress: Progress) -> None:
         self.samples, self.side, self.store, self.progress = samples, side, store, progress
-        self.per_shard = max(1, SHARD_BYTES // (3 * side * side))
 
     def load(self, ids: Ids, *, keep: bool) -> Rows:
         """The readable ones, in the same order. `keep` caches them, for networks that will read them again."""
         missing = ids[~np.isin(ids, self.store.ids())]
-        if not keep and len(missing) == len(ids):
+        if len(missing) and not keep:
             return self._decode(ids)
-        for start in range(0, len(missing), self.per_shard):
-            self.store.append(self._decode(missing[start : start + self.per_shard]))
+        step = images_per_shard(self.side)
+        for start in range(0, len(missing), step):
+            self.store.append(self._decode(missing[start : start + step]))
         readable = ids[np.isin(ids, self.store.ids())]
         return self.store.take(readable) if len(readable) else self._decode(readable)
 

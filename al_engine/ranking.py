@@ -40,7 +40,7 @@ class Classifier:
     def fit(cls, rows: Rows, classes: Ids, space: Space, *, members: int = 0) -> Self:
         known, numbers = np.unique(classes, return_inverse=True)
         features, targets = column(rows, "features"), torch.from_numpy(numbers)
-        mean, scale = torch.from_numpy(space.mean), torch.from_numpy(space.head_scale)
+        mean, scale = torch.from_numpy(space.mean), torch.from_numpy(space.scale)
         heads, columns = [], []
         if members and rows["members"].shape[1]:
             for own in column(rows, "members").unbind(1):
@@ -72,8 +72,7 @@ def rank(
     strategy = selection.REGISTRY[name]
     labelled, labels = labels.ids, labels.among(scored)
     covered = np.concatenate([labels.ids, np.setdiff1d(np.intersect1d(pending, scored), labelled)])
-    # One row more than is needed, so that there is an array to slice before the first label.
-    known = shards.take(np.append(covered, scored[0]))[:-1]
+    known = shards.take(covered)
 
     classifier, predictions, scores = None, None, torch.ones(len(scored))
     if len(np.unique(labels.classes)) > 1:
@@ -88,7 +87,7 @@ def rank(
 
     offered = np.isin(scored, askable)
     ids = scored[offered]
-    mean, scale = torch.from_numpy(space.mean), torch.from_numpy(space.distance_scale)
+    mean, scale = torch.from_numpy(space.mean), torch.from_numpy(space.scale)
 
     def describe(positions: Tensor) -> tuple[Tensor, Tensor]:
         features = column(shards.take(ids[positions.numpy()]), "features")
@@ -98,7 +97,9 @@ def rank(
     if count := min(count, len(ids)):
         seed = np.random.SeedSequence([config.seed, len(labelled)]).generate_state(1)[0]
         generator = torch.Generator().manual_seed(int(seed))
-        offer = Offer(scores[offered], describe, (column(known, "features") - mean) * scale, generator)
+        offer = Offer(
+            scores[torch.from_numpy(offered)], describe, (column(known, "features") - mean) * scale, generator
+        )
         chosen = ids[strategy.choose(offer, count).numpy()]
     return Ranking(chosen, [strategy.reason] * len(chosen), name, len(scored), predictions)
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 
-from al_engine.cache import Space, Version
+from al_engine.cache import Version
 from al_engine.config import Config
 from al_engine.data import Ids, Labels
 from al_engine.encoding import Encoding, Job
@@ -19,8 +19,8 @@ from al_engine.errors import CacheError
 from al_engine.inputs import has_colour
 from al_engine.models.encoder import Design, Encoder, Network
 from al_engine.models.head import Head
-from al_engine.models.pretrained import WeightsUnavailableError
-from al_engine.models.space import fit_space
+from al_engine.models.pretrained import Backbone, WeightsUnavailableError
+from al_engine.models.space import BESIDE_BACKBONE, BESIDE_CNN, SKETCH_ALONE, Spread
 from al_engine.ranking import Classifier, column
 from al_engine.selection import REGISTRY, resolve
 from al_engine.training import plan
@@ -45,12 +45,19 @@ class Retraining:
         base = encoding = self._untrained()
         base.extend(self.labels)
         self.labels = self.labels.among(base.features.ids())
-        space = self._space(base, try_weights=True)
+        spread = _spread(base)
+        weights = BESIDE_BACKBONE if base.encoder.network else SKETCH_ALONE
         if len(np.unique(self.labels.classes)) > 1:
-            encoding = (self._fine_tune(base, space) if base.encoder.network else self._train_cnn(base)) or base
+            ids, targets = self._shuffled_labels()
+            weights = spread.best_weights(weights, column(base.features.take(ids), "features"), targets)
+            encoding = (self._fine_tune(base, spread) if base.encoder.network else self._train_cnn(base)) or base
         if encoding is not base:
             encoding.extend(self.labels)
-            space = self._space(encoding, try_weights=False)
+            spread = _spread(encoding)
+            # What helped a frozen backbone may help it still, but no longer outweighs it.
+            kept = {kind: min(weight, 1) for kind, weight in weights.items()}
+            weights = kept if base.encoder.network else BESIDE_CNN
+        space = spread.space(weights)
         design = encoding.encoder.design
         return Version(encoding.key, design.side, base.key, vars(self.job.survey), space), design
 
@@ -63,7 +70,7 @@ class Retraining:
             except WeightsUnavailableError:
                 self.notices.append(
                     f"The weights of {model} could not be downloaded, so a small CNN is trained instead. "
-                    "Check the network, or name a folder that holds them."
+                    "Check the name and the network, or name a folder that holds them."
                 )
         return self._frozen(plan.design_cnn(*facts))
 
@@ -81,14 +88,6 @@ class Retraining:
                 self.loaded[key].save(path)
         return Encoding(self.job, key, self.loaded[key])
 
-    def _space(self, encoding: Encoding, *, try_weights: bool) -> Space:
-        pool = column(encoding.features.take(encoding.first_part()[:SPACE_SAMPLES]), "features")
-        trial = None
-        if try_weights and len(np.unique(self.labels.classes)) > 1:
-            ids, targets = self._shuffled_labels()
-            trial = column(encoding.features.take(ids), "features"), targets
-        return fit_space(pool, encoding.encoder.blocks, trial=trial)
-
     def _train_cnn(self, base: Encoding) -> Encoding | None:
         job, design = self.job, base.encoder.design
         recipe = plan.cnn_recipe(design, self.config, job.survey, job.hardware, len(self.labels.ids))
@@ -102,21 +101,21 @@ class Retraining:
 
         return self._train(design, start, data, recipe)
 
-    def _fine_tune(self, base: Encoding, space: Space) -> Encoding | None:
+    def _fine_tune(self, base: Encoding, spread: Spread) -> Encoding | None:
         frozen = base.encoder.network
-        assert frozen
+        assert isinstance(frozen, Backbone)
         recipe = plan.fine_tuning_recipe(
             self.config,
             self.job.hardware,
             labels=len(self.labels.ids),
             pool=len(self.job.samples.ids),
             operations=base.encoder.operations,
-            batch_norm=any(isinstance(module, nn.BatchNorm2d) for module in frozen.modules()),
+            rate=frozen.fine_tuning_rate(),
         )
         if recipe is None:
             return None
         # A random head's first gradients would wreck the pretrained features.
-        alone = Space(space.mean, space.head_scale * (np.arange(len(space.mean)) < frozen.width), space.distance_scale)
+        alone = spread.space(dict.fromkeys(spread.blocks, 0.0) | {"network": 1})
         head = Classifier.fit(base.features.take(self.labels.ids), self.labels.classes, alone).head
         data = self._training_set(base, recipe)
         return self._train(
@@ -125,11 +124,13 @@ class Retraining:
 
     def _training_set(self, base: Encoding, recipe: Recipe) -> TrainingSet:
         ids, targets = self._shuffled_labels()
-        room = plan.images_that_fit(base.encoder.design) - recipe.unlabelled
+        room = plan.images_that_fit(base.encoder.design, self.job.hardware) - recipe.unlabelled
         pool = self.job.samples.ids
         unlabelled = pool[~np.isin(pool, ids)][: recipe.unlabelled]
         rows = base.inputs.load(np.concatenate([ids[:room], unlabelled]), keep=True)
-        return TrainingSet(torch.from_numpy(rows["pixels"]), targets[:room][np.isin(ids[:room], rows["id"])])
+        return TrainingSet(
+            torch.from_numpy(rows["pixels"]), targets[:room][torch.from_numpy(np.isin(ids[:room], rows["id"]))]
+        )
 
     def _train(
         self, design: Design, start: Callable[[], tuple[Network, nn.Module]], data: TrainingSet, recipe: Recipe
@@ -162,6 +163,11 @@ class Retraining:
         ids = pool[np.isin(pool, self.labels.ids)]
         numbers = np.unique(self.labels.classes, return_inverse=True)[1]
         return ids, torch.from_numpy(numbers[np.searchsorted(self.labels.ids, ids)])
+
+
+def _spread(encoding: Encoding) -> Spread:
+    rows = encoding.features.take(encoding.first_part()[:SPACE_SAMPLES])
+    return Spread(column(rows, "features"), encoding.encoder.blocks)
 
 
 class _FittedHead(nn.Linear):

@@ -110,7 +110,8 @@ class Run:
         model = self._retrain(None)
         for budget in sorted(set(budgets)):
             while len(self.labels.ids) < budget:
-                if self.learner.retrain_due(model, self.labels, paused=False):
+                # A retrain here could change only the picks, and random ones don't depend on the model.
+                if self.config.strategy != "random" and self.learner.retrain_due(model, self.labels, paused=False):
                     model = self._retrain(model)
                 self._ask(model, budget)
             model = self._retrain(model)

@@ -9,7 +9,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 
 from al_engine.cache import load_arrays, save_arrays
 from al_engine.models import sketch

@@ -6,12 +6,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 
 from al_engine.errors import InputError
 
 DINOV2_SMALL = "timm:vit_small_patch14_dinov2.lvd142m"
 DINOV2_BASE = "timm:vit_base_patch14_dinov2.lvd142m"
+HUB, LOCAL = "hf-hub:", "local-dir:"
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+HUB_TIMEOUT = 5
 
 
 class WeightsUnavailableError(Exception):
@@ -25,21 +28,16 @@ class Backbone(nn.Module):
     deviation: Tensor
 
     def __init__(self, model: str, size: int, *, pretrained: bool) -> None:
-        """`size` is a wish: a transformer needs whole patches, and a few networks take one size only."""
         super().__init__()
         source = _source(model)
+        if pretrained and source.startswith(HUB):
+            _check_hub(source.removeprefix(HUB))
         with torch.device("meta"):
             outline = _create(source, pretrained=False)
-        settings, options = outline.pretrained_cfg, {}
-        takes = inspect.signature(type(outline)).parameters
-        if "img_size" in takes and "dynamic_img_size" in takes:
-            patch = outline.patch_embed.patch_size[0]
-            options["img_size"] = size = max(1, round(size / patch)) * patch
-        elif settings.get("fixed_input_size"):
-            size = settings["input_size"][-1]
-        else:
-            size = max(size, 32, settings.get("min_input_size", (0,))[-1])
-        self.size = size
+        settings = outline.pretrained_cfg
+        if pretrained and not source.startswith((HUB, LOCAL)) and settings.get("hf_hub_id"):
+            _check_hub(settings["hf_hub_id"])
+        self.size, options = _fit_size(outline, size)
         self.body = _create(source, pretrained=pretrained, **options)
         self.register_buffer("mean", torch.tensor(settings["mean"])[:, None, None])
         self.register_buffer("deviation", torch.tensor(settings["std"])[:, None, None])
@@ -52,35 +50,68 @@ class Backbone(nn.Module):
         return features
 
     @torch.no_grad()
+    def fine_tuning_rate(self) -> float:
+        """Under batch norm only the direction of a filter counts, so the step follows the size of the weights."""
+        modules = list(self.modules())
+        if not any(isinstance(module, nn.BatchNorm2d) for module in modules):
+            return 2e-5
+        return 0.02 * float(
+            torch.stack([conv.weight.std() for conv in modules if isinstance(conv, nn.Conv2d)]).median()
+        )
+
+    @torch.no_grad()
     def count_operations(self) -> int:
         """For one image."""
         from torch.utils.flop_counter import FlopCounterMode
 
         with FlopCounterMode(display=False) as counter:
             self.eval()(torch.zeros(1, 3, self.size, self.size))
-        return counter.get_total_flops()
+        return int(counter.get_total_flops())
+
+
+def _fit_size(outline: Any, wish: int) -> tuple[int, dict[str, int]]:
+    """The nearest size that a network takes, and the options that build it for that size."""
+    settings = outline.pretrained_cfg
+    if "dynamic_img_size" in inspect.signature(type(outline)).parameters:
+        patch = outline.patch_embed.patch_size[0]
+        size = max(1, round(wish / patch)) * patch
+        return size, {"img_size": size}
+    if settings.get("fixed_input_size"):
+        return settings["input_size"][-1], {}
+    return max(wish, 32, settings.get("min_input_size", (0,))[-1]), {}
 
 
 def _source(model: str) -> str:
     """timm's own name for a model of its registry, a repository on the hub, or a folder."""
     name = model.removeprefix("timm:")
-    if name.startswith(("hf-hub:", "local-dir:")):
+    if name.startswith((HUB, LOCAL)):
         return name
     if Path(name).is_absolute() or name.startswith(".") or (Path(name) / "config.json").is_file():
-        return f"local-dir:{name}"
-    return f"hf-hub:{name}" if "/" in name else name
+        return LOCAL + name
+    return HUB + name if "/" in name else name
+
+
+def _check_hub(repository: str) -> None:
+    """Ask once, and briefly. The hub's client would spend most of a minute retrying a network that isn't there."""
+    import huggingface_hub as hub
+
+    if any(isinstance(hub.try_to_load_from_cache(repository, name), str) for name in WEIGHT_FILES):
+        return
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, "config.json"), timeout=HUB_TIMEOUT)
+    except Exception as error:  # Each HTTP library that the client has used raises its own types.
+        raise WeightsUnavailableError(repository) from error
 
 
 def _create(source: str, *, pretrained: bool, **options: Any) -> Any:
-    # These take seconds to import, which a pool that uses the CNN needn't spend.
+    # It takes seconds to import, which a pool that uses the CNN needn't spend.
     import timm
-    from huggingface_hub.errors import RepositoryNotFoundError
 
     try:
         return timm.create_model(source, pretrained=pretrained, num_classes=0, **options)
-    except Exception as error:  # Each HTTP library that the hub's client has used raises its own types.
-        downloading = source.startswith("hf-hub:") or (pretrained and not source.startswith("local-dir:"))
-        refused = isinstance(error, RepositoryNotFoundError | RuntimeError | ValueError | KeyError)
-        if downloading and (isinstance(error, FileNotFoundError) or not refused):
+    except Exception as error:
+        # With the model's outline already built, what is left to fail is the download.
+        if pretrained and not source.startswith(LOCAL) and not isinstance(error, RuntimeError):
             raise WeightsUnavailableError(source) from error
-        raise InputError(f"timm can't load the model {source!r}: {str(error).splitlines()[0]}") from error
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"timm can't load the model {source!r}: {cause}") from error

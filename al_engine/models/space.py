@@ -1,12 +1,17 @@
 """How much each kind of feature counts: the network's, and the sketch's edges, colours and size."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
 from al_engine.cache import Space
 
-SKETCH_ALONE = {"network": 0, "edges": 1, "colours": 0.5, "size": 0.3}
-BESIDE_NETWORK = {"network": 1, "edges": 0.15, "colours": 0.15, "size": 0.25}
+Weights = dict[str, float]
+SKETCH_ALONE: Weights = {"network": 0, "edges": 1, "colours": 0.5, "size": 0.3}
+BESIDE_BACKBONE: Weights = {"network": 1, "edges": 0.15, "colours": 0.15, "size": 0.25}
+# Self-training folds a class that has no label yet into one that has. The edges keep it apart, so that it is found.
+BESIDE_CNN: Weights = BESIDE_BACKBONE | {"edges": 0.5}
 # A kind that varies less than this is the same for all, and is not to be magnified into noise.
 LEAST_SPREAD = 0.05
 TRIAL_LABELS = 500
@@ -14,33 +19,38 @@ TRIAL_LABELS = 500
 CLEAR_GAIN = 0.1
 
 
-def fit_space(pool: Tensor, blocks: dict[str, int], *, trial: tuple[Tensor, Tensor] | None = None) -> Space:
-    """From the features of a random part of the pool.
+@dataclass(frozen=True)
+class Spread:
+    """The features of a random part of the pool, and the width of each kind among them."""
 
-    `trial` has labelled features and their class numbers, to choose the weights by. The network must not have been
-    trained on them.
-    """
-    mean = pool.mean(0)
-    variances = pool.var(0, correction=0).split(list(blocks.values()))
-    unit = torch.cat([part.sum().sqrt().clamp_min(LEAST_SPREAD).reciprocal().expand(len(part)) for part in variances])
+    pool: Tensor
+    blocks: dict[str, int]
 
-    def scale(weights: dict[str, float]) -> Tensor:
-        weighted = torch.cat([torch.full((width,), float(weights[kind])) for kind, width in blocks.items()])
-        return unit * weighted / sum(weight**2 for weight in weights.values()) ** 0.5
+    def space(self, weights: Weights) -> Space:
+        """Each kind spreads as far as its weight, and all together as far as 1."""
+        total = sum(weight**2 for weight in weights.values()) ** 0.5
+        variances = torch.split(self.pool.var(0, correction=0), list(self.blocks.values()))
+        scales = [
+            (weights[kind] / total / part.sum().sqrt().clamp_min(LEAST_SPREAD)).expand(len(part))
+            for kind, part in zip(self.blocks, variances, strict=True)
+        ]
+        return Space(self.pool.mean(0).numpy(), torch.cat(scales).numpy())
 
-    usual = BESIDE_NETWORK if blocks["network"] else SKETCH_ALONE
-    best = scale(usual)
-    if trial is not None:
-        features, targets = (part[:TRIAL_LABELS] for part in trial)
-        rivals = [scale(usual | {kind: weight}) for kind in ("edges", "colours", "size") for weight in (1, 4)]
-        errors = torch.stack([_held_out_error((features - mean) * rival, targets) for rival in (best, *rivals)])
-        if errors[1:].min() < errors[0] * (1 - CLEAR_GAIN):
-            best = rivals[int(errors[1:].argmin())]
-    return Space(mean.numpy(), best.numpy(), best.numpy())
+    def best_weights(self, usual: Weights, features: Tensor, targets: Tensor) -> Weights:
+        """Chosen by leave-one-out error on labelled features, which the network must not have been trained on."""
+
+        def error(weights: Weights) -> float:
+            space = self.space(weights)
+            points = (features[:TRIAL_LABELS] - torch.from_numpy(space.mean)) * torch.from_numpy(space.scale)
+            return _held_out_error(points, targets[:TRIAL_LABELS])
+
+        rivals = [usual | {kind: weight} for kind in ("edges", "colours", "size") for weight in (1.0, 4.0)]
+        rival = min(rivals, key=error)
+        return rival if error(rival) < error(usual) * (1 - CLEAR_GAIN) else usual
 
 
-def _held_out_error(points: Tensor, targets: Tensor) -> Tensor:
-    """Ridge regression's leave-one-out error, which has a closed form."""
+def _held_out_error(points: Tensor, targets: Tensor) -> float:
+    """For ridge regression it has a closed form."""
     inverse = torch.linalg.inv(points @ points.T + 0.1 + 0.3 * torch.eye(len(points)))
-    residuals: Tensor = inverse @ torch.nn.functional.one_hot(targets).float() / inverse.diagonal()[:, None]
-    return residuals.square().sum()
+    residuals = inverse @ torch.nn.functional.one_hot(targets).float() / inverse.diagonal()[:, None]
+    return float(residuals.square().sum())

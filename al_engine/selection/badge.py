@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 
-from al_engine.selection.base import Beliefs, Offer
+from al_engine.selection.base import Beliefs, Offer, repeats
 
 
 def gradient_size(beliefs: Beliefs) -> Tensor:
@@ -15,11 +15,11 @@ def choose(offer: Offer, count: int) -> Tensor:
     positions, weights = offer.shortlist(count)
     features, probabilities = offer.describe(positions)
     residuals = _residuals(probabilities)
-    stands_for = weights / offer.scores[positions].clamp_min(1e-12)
+    stands_for = ~repeats(features, offer.covered) * weights / offer.scores[positions].clamp_min(1e-12)
     # A gradient is the outer product of a residual and features, so its distances need only their inner products.
     sizes = residuals.square().sum(1) * features.square().sum(1)
     gaps = torch.full_like(sizes, torch.inf)
-    chosen = [int(sizes.argmax())]
+    chosen = [int((sizes * stands_for.sign()).argmax())]
     while len(chosen) < count:
         last = chosen[-1]
         products = (residuals @ residuals[last]) * (features @ features[last])

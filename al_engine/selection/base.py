@@ -69,12 +69,13 @@ def best_distinct(offer: Offer, count: int) -> Tensor:
     """The highest scores, with ties broken by the seed. Copies of a sample that is chosen or covered come last."""
     shuffled = at_random(offer, len(offer.scores))
     best = shuffled[offer.scores[shuffled].argsort(descending=True, stable=True)[: max(CANDIDATES, count)]]
-    seen = {row.tobytes() for row in offer.covered.numpy()}
-    repeats = []
-    for row in offer.describe(best)[0].numpy():
-        repeats.append(row.tobytes() in seen)
-        seen.add(row.tobytes())
-    return best[torch.tensor(repeats).argsort(stable=True)[:count]]
+    return best[repeats(offer.describe(best)[0], offer.covered).argsort(stable=True)[:count]]
+
+
+def repeats(features: Tensor, covered: Tensor) -> Tensor:
+    """Which rows are exact copies of an earlier one, or of a covered one."""
+    first: dict[bytes, int] = {row.tobytes(): -1 for row in covered.numpy()}
+    return torch.tensor([first.setdefault(row.tobytes(), at) != at for at, row in enumerate(features.numpy())])
 
 
 def squared_distances(points: Tensor, others: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ def choose(offer: Offer, count: int) -> Tensor:
     weights = weights / weights.sum()
     distances = squared_distances(features, features)
     if len(offer.covered):
-        chunks = offer.covered.split(COVERED_CHUNK)
+        chunks = torch.split(offer.covered, COVERED_CHUNK)
         to_label = torch.stack([squared_distances(features, chunk).amin(1) for chunk in chunks]).amin(0)
         width = weights @ to_label
     else:
@@ -29,10 +29,10 @@ def choose(offer: Offer, count: int) -> Tensor:
     width = width.clamp_min(1e-6)
     # The floor keeps clear of denormal numbers, which are slow.
     kernel = distances.div_(-width).clamp_min_(-30).exp_()
-    return positions[_greedy(kernel, weights, (-to_label / width).exp(), count)]
+    return positions[greedy(kernel, weights, (-to_label / width).exp(), count)]
 
 
-def _greedy(kernel: Tensor, weights: Tensor, covered: Tensor, count: int) -> list[int]:
+def greedy(kernel: Tensor, weights: Tensor, covered: Tensor, count: int) -> list[int]:
     """A gain can only fall as the batch grows, so only the few that led last time need computing again."""
     gains = (kernel - covered).relu_() @ weights
     chosen: list[int] = []

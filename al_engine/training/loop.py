@@ -6,7 +6,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 
 from al_engine.models.cnn import Cnn
 from al_engine.models.encoder import Network, as_images, batch_size
@@ -124,7 +124,7 @@ class Trainer:
         return features.float()
 
     def _over_all(self, function: Callable[[Tensor], Tensor]) -> Tensor:
-        chunks = self.pixels.split(min(16 * self.recipe.batch, batch_size(self.pixels.shape[1], self.hardware)))
+        chunks = torch.split(self.pixels, min(16 * self.recipe.batch, batch_size(self.pixels.shape[1], self.hardware)))
         return torch.cat([function(as_images(chunk)) for chunk in chunks])
 
     @cached_property

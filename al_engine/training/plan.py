@@ -1,7 +1,7 @@
 """What `auto` decides, from the images, the labels and the class of hardware. No rule needs validation labels."""
 
 from al_engine.config import Config
-from al_engine.inputs import Survey
+from al_engine.inputs import Survey, images_per_shard
 from al_engine.models.encoder import Design
 from al_engine.models.pretrained import DINOV2_BASE, DINOV2_SMALL
 from al_engine.training.augment import Augmentation
@@ -10,11 +10,14 @@ from al_engine.training.loop import Recipe
 
 # Grey images up to this side are glyphs and icons, far from the photos that backbones were trained on.
 GLYPH_SIDE = 40
-# Estimates of time that bound the work, and the bytes of images that training may hold.
+# Bounds on the estimated time of each kind of work.
 PART_SECONDS = 2.5
 FINE_TUNING_SECONDS = 120
 READING_SECONDS = 30
-TRAINING_BYTES = 256 * 2**20
+# Bounds on the bytes of images that training holds, and that the cache keeps on disk.
+CPU_TRAINING_BYTES = 2**28
+GPU_TRAINING_BYTES = 2**30
+CACHED_BYTES = 2**33
 FINE_TUNING_LABELS = 100
 LEAST_NEW_LABELS = 10
 
@@ -54,20 +57,20 @@ def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardwa
 
 def cnn_recipe(design: Design, config: Config, survey: Survey, hardware: Hardware, labels: int) -> Recipe:
     unlabelled = min(30_000 if hardware.gpu else 6_000, int(READING_SECONDS / _reading_seconds(survey)))
-    steps = min(6_000, 2_000 + labels) if hardware.gpu else min(3_000, 300 + 4 * labels, 900 + labels // 2)
-    batch = 64 if hardware.gpu else 32
+    steps = min(6_000, 2_000 + labels) if hardware.gpu else min(3_000, 300 + 4 * labels, 1_100 + labels // 2)
     return Recipe(
         config.steps or steps,
-        batch,
-        4e-3,
-        _augmentation(config),
-        unlabelled=min(unlabelled, images_that_fit(design) // 2),
-        unlabelled_batch=batch * (4 if hardware.gpu else 2),
+        batch=64 if hardware.gpu else 48,
+        rate=7e-3,
+        weight_decay=0.4,
+        augmentation=_augmentation(config),
+        unlabelled=min(unlabelled, images_that_fit(design, hardware) // 2),
+        unlabelled_batch=256 if hardware.gpu else 48,
     )
 
 
 def fine_tuning_recipe(
-    config: Config, hardware: Hardware, *, labels: int, pool: int, operations: int, batch_norm: bool
+    config: Config, hardware: Hardware, *, labels: int, pool: int, operations: int, rate: float
 ) -> Recipe | None:
     """None while the backbone is better left frozen: with few labels, or where it would take too long."""
     batch = 64 if hardware.gpu else 32
@@ -75,18 +78,22 @@ def fine_tuning_recipe(
     seconds = (3 * steps * batch + pool) * operations / hardware.speed
     if not config.steps and (labels < FINE_TUNING_LABELS or (seconds > FINE_TUNING_SECONDS and not hardware.gpu)):
         return None
-    # Batch norm makes a network insensitive to the scale of its weights, so it takes far larger steps.
-    return Recipe(steps, batch, 5e-4 if batch_norm else 2e-5, _augmentation(config))
+    return Recipe(steps, batch, rate, _augmentation(config))
 
 
 def part_size(design: Design, survey: Survey, hardware: Hardware, operations: int) -> int:
     """How many samples to encode in one go."""
     seconds = operations / hardware.speed + _reading_seconds(survey)
-    return max(32, min(int(PART_SECONDS / seconds), images_that_fit(design) // 4))
+    return max(32, min(int(PART_SECONDS / seconds), images_per_shard(design.side)))
 
 
-def images_that_fit(design: Design) -> int:
-    return TRAINING_BYTES // (3 * design.side**2)
+def images_that_fit(design: Design, hardware: Hardware) -> int:
+    return (GPU_TRAINING_BYTES if hardware.gpu else CPU_TRAINING_BYTES) // (3 * design.side**2)
+
+
+def worth_caching(design: Design, pool: int, hardware: Hardware) -> bool:
+    """Each newly trained network reads the whole pool again. On a CPU, a backbone reads it once, as a rule."""
+    return (design.model == "cnn" or hardware.gpu) and pool * 3 * design.side**2 <= CACHED_BYTES
 
 
 def labels_between_retrainings(trained_on: int) -> int:

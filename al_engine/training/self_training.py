@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 
 NEIGHBOURS = 8
 SPREADS = 20
@@ -18,7 +18,7 @@ def spread_labels(features: Tensor, edges: Tensor, guesses: Tensor, targets: Ten
         [F.normalize(features - features.mean(0)), SKETCH_WEIGHT * F.normalize(edges - edges.mean(0))], 1
     )
     count = min(NEIGHBOURS + 1, len(points))
-    neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in points.split(512)])
+    neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in torch.split(points, 512)])
     known = len(targets)
     start = torch.cat([F.one_hot(targets, guesses.shape[1]), guesses[known:]])
     beliefs = start

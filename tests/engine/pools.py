@@ -95,3 +95,23 @@ def red_or_green(pen, point, green):
 
 def dark_or_light(pen, point, light):
     pen.ellipse([point(-1, -1), point(1, 1)], (150,) * 3 if light else (110,) * 3)
+
+
+def learn(learner, pool, labels, previous=None):
+    """Retrain, and score the whole pool."""
+    model = learner.retrain(pool.samples, labels, previous=previous)
+    while learner.widen(model, pool.samples, labels):
+        pass
+    return model
+
+
+def ask(learner, model, pool, labels, count=10, **more):
+    return learner.refresh(model, labels, askable=pool.rest(labels), count=count, **more)
+
+
+def write_folders(pool, folder):
+    for sample, file in pool.files.items():
+        path = folder / f"class {pool.truth[sample]}" / f"{sample}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file)
+    return folder

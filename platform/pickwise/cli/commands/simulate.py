@@ -45,7 +45,7 @@ class Command(base.Command):
 
         train, test = (LabelledData.from_folders(options[name]) for name in ("train", "test"))
         strategies, budgets, seeds = options["strategy"], options["budgets"], options["seeds"]
-        results, warned = [], set()
+        results, warned = [], set[str]()
         with tqdm(
             total=len(set(strategies)) * seeds * len(set(budgets)), unit="budget", disable=None, miniters=0
         ) as bar:

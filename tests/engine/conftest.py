@@ -1,0 +1,34 @@
+from functools import cache
+
+import pytest
+
+from tests.needs import need
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """A model in a local folder, as timm saves one. Its weights are random."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+
+    folder = tmp_path_factory.mktemp("backbone")
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model("test_resnet"), str(folder), safe_serialization=True)
+    return f"timm:{folder}"
+
+
+@pytest.fixture(scope="session")
+def downloaded():
+    """Checks that a model's real weights can be had from the hub."""
+    from al_engine.models.pretrained import Backbone, WeightsUnavailableError
+
+    @cache
+    def check(model):
+        try:
+            Backbone(model, 28, pretrained=True)
+        except WeightsUnavailableError:
+            need(False, f"the weights of {model} can't be downloaded")
+        return model
+
+    return check

@@ -1,0 +1,103 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+from al_engine import Config, Learner
+from al_engine.simulation import LabelledData, simulate
+from al_engine.training import plan
+from pickwise.cli.commands.simulate import Command
+from tests.engine.pools import Pool, digit_files, write_folders
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    files, classes = digit_files()
+    root = tmp_path_factory.mktemp("digits")
+    return [
+        write_folders(Pool.of(files[part], classes[part]), root / str(part.start))
+        for part in (slice(0, 200), slice(200, 300))
+    ]
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    recipe = plan.cnn_recipe
+    monkeypatch.setattr(plan, "cnn_recipe", lambda *facts: replace(recipe(*facts), steps=10))
+
+
+def run(train, test, *options):
+    command = Command()
+    command.needs_database = False
+    command.run_from_argv(["pickwise", "simulate", str(train), "--test", str(test), *map(str, options)])
+
+
+def test_json_has_a_line_for_each_strategy_seed_and_budget(folders, capsys):
+    run(*folders, "--budgets", "20,8", "--strategy", "random,auto", "--seeds", 2, "--json")
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    expected = [(strategy, seed, labels) for strategy in ("random", "auto") for seed in (0, 1) for labels in (8, 20)]
+    assert [(line["strategy"], line["seed"], line["labels"]) for line in lines] == expected
+    assert all(0 <= line["accuracy"] <= 1 and line["seconds"] >= 0 for line in lines)
+
+
+def test_the_table_and_the_plot_from_a_zip_with_a_broken_file(folders, tmp_path, capsys):
+    test = shutil.copytree(folders[1], tmp_path / "test")
+    (test / "class 100/broken.png").write_text("not an image")
+    run(
+        folders[0],
+        shutil.make_archive(test, "zip", tmp_path, "test"),
+        "--budgets",
+        10,
+        "--plot",
+        tmp_path / "curve.png",
+    )
+    output = capsys.readouterr()
+    assert [cell.strip() for cell in output.out.splitlines()[2].split("|")] == ["", "labels", "auto", ""]
+    assert "left out: 1." in output.err
+    assert Image.open(tmp_path / "curve.png").width > 500
+
+
+def test_the_learner_sees_only_the_budgets_labels_and_never_the_test_set(folders, monkeypatch):
+    seen, retrain = [], Learner.retrain
+
+    def watched(learner, samples, labels, **more):
+        seen.append((len(samples.ids), len(labels.ids)))
+        return retrain(learner, samples, labels, **more)
+
+    monkeypatch.setattr(Learner, "retrain", watched)
+    list(simulate(*map(LabelledData.from_folders, folders), [13, 30], Config()))
+    assert seen == [(200, 0), (200, 10), (200, 13), (200, 28), (200, 30)]
+
+
+def test_a_cache_changes_no_result_even_when_the_data_does(folders, tmp_path, tiny_backbone):
+    def accuracy(train, test, cache):
+        [result] = simulate(train, test, [20], Config(tiny_backbone, input_size=32), cache=cache)
+        return result.accuracy
+
+    train, test = map(LabelledData.from_folders, folders)
+    assert accuracy(train, test, tmp_path) == accuracy(train, test, tmp_path) == accuracy(train, test, None)
+    assert accuracy(test, train, tmp_path) == accuracy(test, train, None)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--budgets", "201"], "between 1 and 200"),
+        (["--budgets", "0"], "between 1 and 200"),
+        (["--budgets", "5", "--seeds", "0"], "at least 1"),
+        (["--budgets", "5", "--strategy", "margin,best"], "Unknown strategy 'best'"),
+        (["--budgets", "5", "--model", "big"], "Unknown model 'big'"),
+        (["--budgets", "5", "--plot", "curve.doc"], "must end in"),
+        (["--budgets", "5", "--plot", "no/such/curve.png"], "is not a folder"),
+    ],
+)
+def test_a_bad_option_is_named(folders, options, cause):
+    with pytest.raises(SystemExit, match=cause):
+        run(*folders, *options)
+
+
+def test_images_with_no_class_folders_are_refused(folders):
+    with pytest.raises(SystemExit, match="no class folders"):
+        run(folders[0] / "class 100", folders[1], "--budgets", 5)
