@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,8 +13,16 @@ from pathlib import Path
 import psutil
 import requests
 
+from pickwise import home
+
 ROOT = Path(__file__).resolve().parents[1]
 PASSWORD = "a long test password"
+QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def chromium_path():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return os.environ.get("PICKWISE_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
 
 
 def wait_until(condition, seconds=120, every=0.05):
@@ -66,6 +75,14 @@ class Installation:
         if self.process and self.process.poll() is None:
             self.process.send_signal(signal.SIGINT)
             self.process.wait(30)
+
+    def set_up_django(self):
+        """Lets this process, which must not be pytest's, call the services on this home."""
+        import django
+
+        os.environ.update(self.environment, DJANGO_SETTINGS_MODULE="pickwise.settings")
+        home.prepare()
+        django.setup()
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)

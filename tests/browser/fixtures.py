@@ -1,20 +1,11 @@
 """Chromium, on pages that fail their test on a console error or a request to another host."""
 
-import os
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.installation import PASSWORD, wait_until
+from tests.installation import PASSWORD, QUIET_CHROMIUM, chromium_path, wait_until
 from tests.needs import need
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-def chromium_path():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    return os.environ.get("PICKWISE_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +16,7 @@ def chromium():
     # Playwright keeps an event loop running in this thread, which Django takes for async code.
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        browser = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET_CHROMIUM)
         yield browser
         browser.close()
 

@@ -1,0 +1,57 @@
+"""Estimates from a uniformly random sample, some of whose answers may be unknown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, betaincinv
+
+Mask = NDArray[np.bool_]
+
+# With fewer answers than this, an interval is too wide to act on.
+LEAST_ANSWERS = 30
+MOST_UNKNOWN = 0.15
+
+
+@dataclass(frozen=True)
+class Share:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Between two models, on the same samples."""
+
+    fixed: int
+    broken: int
+    change: Share
+    # Whether a sign test at the 5% level finds the later model better.
+    is_real: bool
+
+
+def share(hits: int, answers: int, unknown: int = 0, confidence: float = 0.95) -> Share:
+    """A Clopper-Pearson interval. The unknown count as misses at its low end and as hits at its high end.
+
+    People skip the hard samples, so leaving those out would flatter the model.
+    """
+    tail, total, most = (1 - confidence) / 2, answers + unknown, hits + unknown
+    low = betaincinv(hits, total - hits + 1, tail) if hits else 0
+    high = betaincinv(most + 1, total - most, 1 - tail) if most < total else 1
+    return Share(hits / answers, float(low), float(high))
+
+
+def usable_prefix(known: Mask) -> int:
+    """How many of a random order's first samples to use: as many as have few unknown among them. Maybe none."""
+    answers, lengths = np.cumsum(known), np.arange(1, len(known) + 1)
+    usable = known & (answers >= LEAST_ANSWERS) & (lengths - answers <= MOST_UNKNOWN * lengths)
+    return int(lengths[usable].max(initial=0))
+
+
+def gain(right_before: Mask, right_now: Mask) -> Gain:
+    fixed, broken = int(np.sum(right_now & ~right_before)), int(np.sum(right_before & ~right_now))
+    # Each at 97.5%, so that their difference holds at 95%.
+    up, down = (share(count, len(right_now), confidence=0.975) for count in (fixed, broken))
+    change = Share(up.value - down.value, up.low - down.high, up.high - down.low)
+    return Gain(fixed, broken, change, is_real=bool(fixed and bdtr(broken, fixed + broken, 0.5) <= 0.05))

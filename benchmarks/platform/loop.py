@@ -1,0 +1,113 @@
+"""The engine, through the whole product: python -m benchmarks.platform.loop PART FOLDER, where FOLDER is CLASS/FILE.
+
+accuracy     label 500 through the API while the workers retrain, and score the exported predictions
+first-queue  seconds from the end of an import to the first queue that the engine chose
+refresh      with 1,000 labels and a retrain running, seconds from a label's commit to a queue that reflects it
+"""
+
+import argparse
+import csv
+import io
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.installation import Installation, wait_until
+
+POOL = "pools/pool/"
+
+
+def truth(key):
+    return key.split("/")[-2]
+
+
+def add_pool(pickwise, folder, **settings):
+    pickwise.start()
+    api = pickwise.api("admin")
+    classes = sorted(path.name for path in folder.iterdir())
+    api("POST", "pools/", slug="pool", classes=classes, seed=0, **settings)
+    pickwise.command("add", "pool", folder)
+    return api
+
+
+def reflects(api, sequence, every=0.02):
+    def ranking():
+        found = api("GET", POOL)["ranking"]
+        return found if found and found["sequence"] >= sequence else None
+
+    return wait_until(ranking, 1800, every)
+
+
+def settle(api):
+    """Until no job is running or waiting."""
+    wait_until(lambda: not any(job["state"] in ("queued", "running") for job in jobs(api)), 3600, 2)
+
+
+def jobs(api):
+    return api("GET", POOL + "jobs/?limit=10000")["results"]
+
+
+def accuracy(pickwise, folder):
+    api = add_pool(pickwise, folder)
+    started = time.perf_counter()
+    reflects(api, 0, 0.5)
+    for _ in range(100):
+        reflects(api, api.label_next("pool", 5, truth)[1]["sequence"], 0.2)
+    labelled = time.perf_counter() - started
+    settle(api)
+    rows = list(csv.DictReader(io.StringIO(api("GET", POOL + "export.csv").lstrip("\ufeff"))))
+    right = statistics.mean(row["prediction"] == truth(row["key"]) for row in rows)
+    print(
+        f"{sum(bool(row['label']) for row in rows)} labels in {labelled:.0f} s, idle after {time.perf_counter() - started:.0f} s"
+    )
+    print(f"{right:.2%} of {len(rows):,} exported predictions are right")
+
+
+def first_queue(pickwise, folder):
+    api = add_pool(pickwise, folder)
+    started = time.perf_counter()
+    scored = reflects(api, 0, 0.1)["scored"]
+    print(f"First queue after {time.perf_counter() - started:.1f} s, from {scored:,} samples")
+    print(api("GET", POOL)["engine"]["model"]["choices"])
+
+
+def refresh(pickwise, folder):
+    # Few steps at first, as only the size of the network matters here. Then many, so that the retrain lasts.
+    api = add_pool(pickwise, folder, steps=100)
+    api.label_next("pool", 1000, truth)
+    settle(api)
+    api("PATCH", POOL, steps=100_000)
+    wait_until(lambda: any(job["state"] == "running" and job["stage"].startswith("Train") for job in jobs(api)), 600, 1)
+    waits, requests = [], []
+    for _ in range(30):
+        started = time.perf_counter()
+        sequence = api.label_next("pool", 1, truth)[1]["sequence"]
+        committed = time.perf_counter()
+        ranking = reflects(api, sequence, 0.05)
+        waits.append(time.perf_counter() - committed)
+        requests.append(committed - started)
+    assert api("GET", POOL)["engine"]["state"] == "Training"
+    print(
+        f"{ranking['scored']:,} scored. Label to queue: median {statistics.median(waits):.2f} s, most {max(waits):.2f} s"
+    )
+    print(f"Next and submit meanwhile: median {1000 * statistics.median(requests):.0f} ms")
+    for child in pickwise.children():
+        print(child.cmdline()[-1], f"peak {peak_megabytes(child):.0f} MB")
+
+
+def peak_megabytes(process: psutil.Process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+if __name__ == "__main__":
+    parts = {"accuracy": accuracy, "first-queue": first_queue, "refresh": refresh}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, Installation(scratch) as installation:
+        parts[arguments.part](installation, arguments.folder.resolve())

@@ -1,0 +1,136 @@
+"""The promises hold as often as stated, over 1,000 simulated pools."""
+
+import numpy as np
+import pytest
+from scipy.stats import binom, binomtest
+
+from al_engine.assurance import certificate, estimates
+from al_engine.errors import InputError
+
+POOLS = 1000
+# A method that fails exactly 5% of the time stays within this, 999 times in 1,000.
+MOST_FAILURES = binom.ppf(0.999, POOLS, 0.05)
+
+
+def simulated_pool(random):
+    """Confidences, surest first, and whether each prediction is wrong."""
+    size = int(random.choice([1500, 5000, 20_000]))
+    chances = np.sort(random.beta(random.uniform(0.02, 0.5), random.uniform(1, 6), size))
+    confidences = 1 - chances
+    flaw = random.choice(["none", "overconfident", "underconfident", "uninformative", "rare class"])
+    if flaw == "overconfident":
+        confidences = 1 - chances / 20
+    elif flaw == "underconfident":
+        confidences = 1 - chances**0.5
+    elif flaw == "uninformative":
+        chances = random.permutation(chances)
+    elif flaw == "rare class":
+        # The model has never seen it, and is sure that it is something else.
+        chances[random.choice(size // 2, int(size * random.uniform(0.002, 0.03)), replace=False)] = 1
+    return confidences, random.random(size) < chances
+
+
+def certify(confidences, wrong, terms, random, unlabelled=None):
+    """The true error of what gets labelled, and how many do."""
+    unlabelled = np.ones(len(wrong), bool) if unlabelled is None else unlabelled.copy()
+    made = certificate.plan(1 - confidences, terms)
+    places = certificate.draw(made, random)
+    passed = certificate.loosest(certificate.judge(terms, made.reach, places, wrong[places], unlabelled))
+    if passed is None:
+        return 0, 0
+    unlabelled[places] = False
+    labelled = wrong[: passed.threshold][unlabelled[: passed.threshold]]
+    assert len(labelled) == passed.unlabelled
+    return labelled.mean(), len(labelled)
+
+
+def test_the_interval_covers_the_true_accuracy_even_when_hard_samples_are_skipped():
+    misses = shown = 0
+    for seed in range(POOLS):
+        random = np.random.default_rng(seed)
+        _, wrong = simulated_pool(random)
+        audit = random.permutation(wrong)[: random.integers(40, 600)]
+        known = random.random(len(audit)) > random.choice([0, 0.5]) * audit
+        if count := estimates.usable_prefix(known):
+            right, answers = int((~audit & known)[:count].sum()), int(known[:count].sum())
+            found = estimates.share(right, answers, count - answers)
+            misses += not found.low <= 1 - wrong.mean() <= found.high
+            shown += 1
+    assert shown > 0.9 * POOLS
+    assert misses <= 0.05 * shown
+
+
+def test_accuracy_on_actively_chosen_labels_fails_the_same_check():
+    misses = 0
+    for seed in range(POOLS):
+        random = np.random.default_rng(seed)
+        _, wrong = simulated_pool(random)
+        least_sure = wrong[-random.integers(40, 600) :]
+        found = estimates.share(int((~least_sure).sum()), len(least_sure))
+        misses += not found.low <= 1 - wrong.mean() <= found.high
+    assert misses > POOLS / 2
+
+
+def test_the_bound_holds_and_most_pools_get_labels():
+    broken = certified = 0
+    for seed in range(POOLS):
+        random = np.random.default_rng(seed)
+        terms = certificate.Terms(random.choice([0.01, 0.02, 0.05, 0.1]))
+        error, count = certify(*simulated_pool(random), terms, random)
+        broken += error > terms.max_error
+        certified += count > 0
+    assert broken <= 0.05 * POOLS
+    assert certified > POOLS / 2
+
+
+@pytest.mark.parametrize("attempts", [1, 10])
+def test_the_bound_holds_for_a_model_just_over_it_however_often_one_tries(attempts):
+    broken, confidences = 0, np.full(20_000, 0.999)
+    wrong = np.arange(20_000) % 19 == 0
+    for seed in range(POOLS):
+        random = np.random.default_rng(seed)
+        tries = (certify(confidences, wrong, certificate.Terms(0.05, attempt=n + 1), random) for n in range(attempts))
+        broken += next((error for error, count in tries if count), 0) > 0.05
+    assert 0 < broken <= MOST_FAILURES
+
+
+def test_the_bound_holds_when_people_label_the_easy_samples_meanwhile():
+    wrong = np.arange(10_000) % 50 == 0
+    unlabelled = wrong | (np.arange(10_000) % 3 == 0)
+    assert wrong.mean() < 0.05 < wrong[unlabelled].mean()
+    terms, confidences = certificate.Terms(0.05), np.full(10_000, 0.999)
+    errors = [certify(confidences, wrong, terms, np.random.default_rng(seed), unlabelled)[0] for seed in range(POOLS)]
+    assert np.sum(np.array(errors) > 0.05) <= MOST_FAILURES
+
+
+def test_all_attempts_together_spend_no_more_than_the_risk():
+    assert sum(certificate.Terms(0.01, attempt=n).risk for n in range(1, 5000)) == pytest.approx(0.05, abs=1e-5)
+
+
+@pytest.mark.parametrize(("hits", "answers"), [(0, 30), (17, 40), (99, 100), (50, 50)])
+def test_the_interval_is_clopper_and_pearsons(hits, answers):
+    found = estimates.share(hits, answers)
+    assert (found.low, found.high) == pytest.approx(tuple(binomtest(hits, answers).proportion_ci()))
+
+
+def test_a_gain_is_real_only_beyond_chance():
+    before = np.arange(200) >= 40
+    assert estimates.gain(before, np.arange(200) >= 25).is_real
+    assert not estimates.gain(before, np.roll(before, 10)).is_real
+    assert not estimates.gain(before, before).is_real
+
+
+def test_audit_errors_correct_an_overconfident_models_forecast():
+    sure = np.full(500, 0.99, np.float32)
+    assert certificate.calibrated_error_chances(sure, sure[:0], np.empty(0, bool))[0] == pytest.approx(0.01, rel=0.01)
+    assert certificate.calibrated_error_chances(sure, sure, np.arange(500) < 50)[0] == pytest.approx(0.1, rel=0.15)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 40])
+def test_a_tiny_pool_is_not_promised_anything(size):
+    assert certificate.plan(np.zeros(size), certificate.Terms(0.01)).expected == 0
+
+
+def test_impossible_terms_are_refused():
+    with pytest.raises(InputError, match="largest error"):
+        certificate.Terms(5)
