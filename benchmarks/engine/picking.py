@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import Pool, run_peer, spread, timed, train_and_widen
 
 from al_engine import Config, Learner
 from al_engine.cache import Cache
+from benchmarks.engine.common import Pool, run_peer, spread, timed, train_and_widen
 
 BATCH = 100
 

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-from common import Pool, run_peer, spread, timed, train_and_widen
 
 from al_engine import Config, Learner
 from al_engine.cache import Cache
@@ -16,6 +15,7 @@ from al_engine.training import plan
 from al_engine.training.augment import Augmentation
 from al_engine.training.devices import find_hardware
 from al_engine.training.loop import Recipe
+from benchmarks.engine.common import Pool, run_peer, spread, timed, train_and_widen
 
 LABELS, MEMBERS, BATCH = 1000, 5, 128
 

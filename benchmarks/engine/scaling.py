@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import Pool, spread, timed
 
 from al_engine import Config, Labels, Learner, Samples, features
 from al_engine.training.devices import use_threads
+from benchmarks.engine.common import Pool, spread, timed
 
 LABELS = 1000
 
