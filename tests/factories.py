@@ -59,9 +59,14 @@ def add_files(pool, files):
     add_samples(pool=pool, samples=samples)
 
 
+def add_rows(pool, keys):
+    """Samples without files, for tests that need many and look at none."""
+    add_samples(pool=pool, samples=[NewSample(str(key), f"{key}-digest", "", 1, 1) for key in keys])
+
+
 def make_pool(slug="pets", classes=("cat", "dog"), samples=6, **options):
     """`samples` is a number of noise images, with the keys 0.png, 1.png and so on, or {key: bytes}."""
-    pool = create_pool(slug=slug, classes=classes, **{"seed": 1, "model": "cnn", **options})
+    pool = create_pool(slug=slug, classes=classes, **{"seed": 1, "model": "cnn", "audit_percent": 0, **options})
     add_files(pool, {f"{n}.png": noise(n) for n in range(samples)} if isinstance(samples, int) else samples)
     return pool
 

@@ -60,9 +60,8 @@ def accuracy(pickwise, folder):
     settle(api)
     rows = list(csv.DictReader(io.StringIO(api("GET", POOL + "export.csv").lstrip("\ufeff"))))
     right = statistics.mean(row["prediction"] == truth(row["key"]) for row in rows)
-    print(
-        f"{sum(bool(row['label']) for row in rows)} labels in {labelled:.0f} s, idle after {time.perf_counter() - started:.0f} s"
-    )
+    count = sum(bool(row["label"]) for row in rows)
+    print(f"{count} labels in {labelled:.0f} s, and the engine idle after {time.perf_counter() - started:.0f} s")
     print(f"{right:.2%} of {len(rows):,} exported predictions are right")
 
 
@@ -90,9 +89,7 @@ def refresh(pickwise, folder):
         waits.append(time.perf_counter() - committed)
         requests.append(committed - started)
     assert api("GET", POOL)["engine"]["state"] == "Training"
-    print(
-        f"{ranking['scored']:,} scored. Label to queue: median {statistics.median(waits):.2f} s, most {max(waits):.2f} s"
-    )
+    print(f"{ranking['scored']:,} scored. To queue: median {statistics.median(waits):.2f} s, most {max(waits):.2f} s")
     print(f"Next and submit meanwhile: median {1000 * statistics.median(requests):.0f} ms")
     for child in pickwise.children():
         print(child.cmdline()[-1], f"peak {peak_megabytes(child):.0f} MB")

@@ -61,7 +61,15 @@ def measure(url, name, class_id, sample_id):
     filters = ["", "order=unsure", f"label={name}", f"prediction={name}&min_confidence=0.1", "status=open&page=500"]
     filters += ["annotator=person1", "key=123", "metadata=station=7"]
     pages = ["", "label/", "grid/", "review/", *(f"browse/?{query}" for query in filters)]
-    pages += [f"samples/{sample_id}/", f"samples/{sample_id}/similar/", "classes/", "data/", "members/", "settings/"]
+    pages += [
+        f"samples/{sample_id}/",
+        f"samples/{sample_id}/similar/",
+        "finish/",
+        "classes/",
+        "data/",
+        "members/",
+        "settings/",
+    ]
     calls = [("GET", path, None) for path in ("/", "/people/", "/account/", *(f"/pools/pool/{page}" for page in pages))]
     calls += [("GET", f"/api/v1/pools/pool/{path}", None) for path in ("", "grid/", "review/", "recent/", "samples/")]
     calls += [

@@ -28,7 +28,7 @@ def test_digits_labelled_by_keyboard_train_a_model_and_survive_a_restart(new_pag
         page.get_by_role("button", name="Create account").click()
         page.wait_for_url("**/pools/digits/label/")
         api = pickwise.api("ada", create=False)
-        api("PATCH", "pools/digits/", steps=40)
+        api("PATCH", "pools/digits/", steps=40, audit_percent=0)
 
         for _ in range(30):
             label_one()

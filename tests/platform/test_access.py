@@ -12,6 +12,7 @@ from rest_framework.test import APIClient
 from pickwise.accounts.tokens import create_token
 from pickwise.exchange.samples import add_source
 from pickwise.jobs.models import Job
+from pickwise.learning.models import model_archive
 from pickwise.pools.access import invite_member
 from tests.factories import answer, browser_for, make_pool, make_user, noise, publish_ranking
 from tests.installation import write_files
@@ -27,13 +28,16 @@ RULES = {
     "annotator": """GET dashboard, GET label, GET grid, GET api:pool, POST api:next, POST api:labels, GET api:image,
         GET api:grid, POST api:grid, GET api:recent, GET api:classes, GET api:examples""",
     "reviewer": """GET review, GET browse, GET sample, GET similar, GET api:samples, GET api:sample, GET api:original,
-        GET api:similar, GET api:counts, GET api:events, GET api:review, POST api:review, GET api:agreement""",
+        GET api:similar, GET api:counts, GET api:events, GET api:review, POST api:review, GET api:agreement,
+        GET api:suspects, GET api:estimate, GET report""",
     "manager": """GET classes, GET members, GET settings, GET data, GET import, GET api:import-notes-csv,
         PATCH api:pool, DELETE api:pool, POST api:samples, PATCH api:sample, DELETE api:sample, POST api:label-copies,
         POST api:classes, PATCH api:class, POST api:merge, DELETE api:merge, GET api:members, PUT api:member,
         DELETE api:member, POST api:pool-invitations, DELETE api:invitation, GET api:jobs, GET api:job,
         POST api:cancel-job, POST api:retrain, GET api:imports, POST api:imports, GET api:import, GET api:import-notes,
-        GET api:export-csv, GET api:export""",
+        GET api:export-csv, GET api:export, GET finish, POST api:suspects, GET api:forecasts, GET api:certifications,
+        POST api:certifications, GET api:certification, POST api:conclude, POST api:cancel-certification,
+        DELETE api:model-labels, GET api:model, POST api:model""",
     "admin": """GET new-pool, GET people, POST api:pools, GET api:users, PATCH api:user, POST api:reset,
         POST api:invitations""",
 }
@@ -66,12 +70,18 @@ class World:
         self.invitation, self.secret = invite_member(pool=self.pool, role="annotator", by=self.users["admin"])
         source = write_files(folder, {"new.png": noise(99)})
         self.imports = {pool: add_source(pool=pool, source=source) for pool in (self.pool, self.other)}
+        for pool in self.imports:
+            terms = {"max_error": 0.1, "confidence": 0.95, "attempt": 1, "started_by": self.users["admin"]}
+            pool.certifications.create(state="failed", report={"tests": [], "errors": 0, "checks": 0}, **terms)
+        self.pool.cache.mkdir(exist_ok=True)
+        model_archive(self.pool).touch()
 
     def url(self, name, parameters, visitor, ids_from=None):
         pool, short = ids_from or self.pool, name.removeprefix("api:")
         ids = {
             "class|merge|examples": lambda: pool.classes.first().pk,
             "job|cancel-job": lambda: Job.objects.filter(pool_id=pool.pk).first().pk,
+            ".*certification|conclude|report": lambda: pool.certifications.get().pk,
             "import.*": lambda: self.imports[pool].pk,
             "invitation": lambda: self.invitation.pk,
             "token": lambda: create_token(user=self.users.get(visitor, self.users["admin"]), name="Own")[0].pk,

@@ -5,7 +5,19 @@ from django.test.utils import CaptureQueriesContext
 from pickwise.pools.access import invite_member
 from tests.factories import answer, browser_for, make_pool, make_user, publish_ranking
 
-PAGES = ["", "label/", "grid/", "review/", "browse/", "samples/{}/", "classes/", "members/", "settings/", "data/"]
+PAGES = [
+    "",
+    "label/",
+    "grid/",
+    "review/",
+    "browse/",
+    "samples/{}/",
+    "classes/",
+    "members/",
+    "settings/",
+    "data/",
+    "finish/",
+]
 LISTS = ["", "samples/", "samples/counts/", "events/", "review/", "recent/", "agreement/", "members/", "grid/", "jobs/"]
 
 

@@ -19,7 +19,7 @@ from pickwise.labeling.models import Action, Event, Via
 from pickwise.labeling.spelling import respell
 from pickwise.labeling.submitting import submit
 from pickwise.pools.classes import Classes
-from pickwise.pools.models import Role, Sample, Source
+from pickwise.pools.models import LOGGED_SOURCES, Role, Sample
 
 LONGEST_IDEMPOTENCY_KEY = 255
 
@@ -52,7 +52,7 @@ class EventSerializer(Serializer):
     undoes = serializers.IntegerField(allow_null=True, help_text="The sequence of the event that it takes back.")
     user = serializers.CharField(allow_null=True)
     annotator = serializers.CharField(allow_blank=True, help_text="The outside name that an import credited.")
-    source = serializers.ChoiceField(Source.choices)  # type: ignore[assignment]
+    source = serializers.ChoiceField(LOGGED_SOURCES)  # type: ignore[assignment]
     via = serializers.ChoiceField(Via.choices)
     ranking = serializers.IntegerField(allow_null=True)
     suggestion = serializers.CharField(allow_null=True, help_text="The class that was suggested, if one was.")

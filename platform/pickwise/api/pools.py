@@ -18,7 +18,7 @@ from pickwise.pools.models import Pool, Role
 
 SETTINGS = [
     *("name", "instructions", "model", "strategy", "symmetry", "augmentation", "input_size", "steps"),
-    *("committee_size", "dropout", "overlap", "overlap_percent", "suggestions", "paused", "archived"),
+    *("committee_size", "dropout", "overlap", "overlap_percent", "audit_percent", "suggestions", "paused", "archived"),
 ]
 
 
@@ -69,7 +69,7 @@ class PoolSerializer(ListedPoolSerializer):
     """Describes `described` in the schema."""
 
     classes = serializers.ListField(child=serializers.CharField())
-    labeled = serializers.IntegerField()
+    labeled = serializers.IntegerField(help_text="By people and imports. `by_status.model` counts the model's.")
     by_status = serializers.DictField(child=serializers.IntegerField())
     by_class = serializers.DictField(child=serializers.IntegerField())
     ranking = RankingSerializer(allow_null=True)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -7,10 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from pickwise.api.base import PageQuery, PoolView, Serializer, page_of
+from pickwise.api.jobs import JobSerializer
 from pickwise.api.labels import Submitting, describe_submission
 from pickwise.api.samples import PictureSerializer, pictured
 from pickwise.labeling import agreement, progress, reviewing
-from pickwise.labeling.models import Action, Via
+from pickwise.labeling.models import Action, Suspect, Via
+from pickwise.learning import control
 from pickwise.pools.models import Role, Sample
 
 
@@ -26,6 +29,14 @@ class DisputedSerializer(PictureSerializer):
     opinions = OpinionSerializer(many=True)
 
 
+class SuspectSerializer(DisputedSerializer):
+    label = serializers.CharField()  # type: ignore[assignment]
+    class_id = serializers.IntegerField()
+    instead = serializers.CharField(help_text="What a model that never saw the label says.")
+    instead_id = serializers.IntegerField()
+    score = serializers.FloatField(help_text="How likely the label is to be wrong, roughly, from 0 to 1.")
+
+
 class PersonSerializer(Serializer):
     username = serializers.CharField()
     labels = serializers.IntegerField()
@@ -39,22 +50,51 @@ class AgreementSerializer(Serializer):
     people = PersonSerializer(many=True)
 
 
+def _with_opinions(view: PoolView, samples: Sequence[Sample]) -> list[dict[str, Any]]:
+    said, origin = reviewing.opinions(samples), view.origin
+    return [{**pictured(view.pool, s, origin), "opinions": [o._asdict() for o in said[s.pk]]} for s in samples]
+
+
 class Review(Submitting):
     roles = {"GET": Role.REVIEWER, "POST": Role.REVIEWER}
 
     @extend_schema(operation_id="review_list", parameters=[PageQuery], responses=page_of(DisputedSerializer))
     def get(self, request: Request, slug: str) -> Response:
         """The samples with no majority, and those that someone was unsure of."""
-        return self.page(self.pool.samples.filter(status=Sample.Status.REVIEW), self._disputed)
+        return self.page(self.pool.samples.filter(status=Sample.Status.REVIEW), partial(_with_opinions, self))
 
     @describe_submission
     def post(self, request: Request, slug: str) -> Response:
         """Decide any samples. A decision stands against all other labels until it is undone or decided again."""
         return self.take_rows(via=Via.REVIEW)
 
-    def _disputed(self, samples: Sequence[Sample]) -> list[dict[str, Any]]:
-        said, origin = reviewing.opinions(samples), self.origin
-        return [{**pictured(self.pool, s, origin), "opinions": [o._asdict() for o in said[s.pk]]} for s in samples]
+
+class Suspects(PoolView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(operation_id="suspects_list", parameters=[PageQuery], responses=page_of(SuspectSerializer))
+    def get(self, request: Request, slug: str) -> Response:
+        """Labels that may be wrong, most doubtful first. Decide them as any review."""
+        return self.page(reviewing.suspects(self.pool).select_related("sample", "label", "instead"), self._described)
+
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Look for mistakes among the labels."""
+        return Response(JobSerializer(control.ask_once("find-mistakes", pool=self.pool)).data, status=202)
+
+    def _described(self, suspects: Sequence[Suspect]) -> list[dict[str, Any]]:
+        samples = _with_opinions(self, [suspect.sample for suspect in suspects])
+        return [
+            {
+                **sample,
+                "label": suspect.label.name,
+                "class_id": suspect.label_id,
+                "instead": suspect.instead.name,
+                "instead_id": suspect.instead_id,
+                "score": suspect.score,
+            }
+            for sample, suspect in zip(samples, suspects, strict=True)
+        ]
 
 
 class Agreement(PoolView):

@@ -36,6 +36,7 @@ class QueueSerializer(Serializer):
 
 class NextSerializer(Serializer):
     count = serializers.IntegerField(min_value=1, max_value=leasing.MOST_AT_ONCE, default=1)
+    audit_only = serializers.BooleanField(default=False, help_text="Only random samples, which measure accuracy.")
 
 
 class TurnPageSerializer(Serializer):
@@ -83,7 +84,10 @@ class Next(Serving):
     @extend_schema(request=NextSerializer, responses=QueueSerializer)
     def post(self, request: Request, slug: str) -> Response:
         """Lease samples to yourself for 10 minutes. Your unanswered leases come first, and count."""
-        served = leasing.next_samples(pool=self.pool, user=self.user, count=self.body(NextSerializer)["count"])
+        body = self.body(NextSerializer)
+        served = leasing.next_samples(pool=self.pool, user=self.user, **body)
+        if body["audit_only"] and not served:
+            return self.serve([], "The samples that were kept for measuring accuracy are used up.")
         return self.serve(served, "" if served else progress.why_nothing_is_served(self.pool, self.user))
 
 

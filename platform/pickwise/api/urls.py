@@ -3,7 +3,7 @@ from csp.decorators import csp_update
 from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from pickwise.api import accounts, classes, exchange, jobs, labels, members, pools, review, samples, serving
+from pickwise.api import accounts, classes, exchange, finishing, jobs, labels, members, pools, review, samples, serving
 
 in_pool = [
     path("", pools.OnePool.as_view(), name="pool"),
@@ -19,6 +19,15 @@ in_pool = [
     path("recent/", serving.Recent.as_view(), name="recent"),
     path("events/", labels.Events.as_view(), name="events"),
     path("review/", review.Review.as_view(), name="review"),
+    path("suspects/", review.Suspects.as_view(), name="suspects"),
+    path("estimate/", finishing.Estimate.as_view(), name="estimate"),
+    path("forecasts/", finishing.Forecasts.as_view(), name="forecasts"),
+    path("certifications/", finishing.Certifications.as_view(), name="certifications"),
+    path("certifications/<id:id>/", finishing.OneCertification.as_view(), name="certification"),
+    path("certifications/<id:id>/conclude/", finishing.Conclude.as_view(), name="conclude"),
+    path("certifications/<id:id>/cancel/", finishing.Cancel.as_view(), name="cancel-certification"),
+    path("model-labels/", finishing.ModelLabels.as_view(), name="model-labels"),
+    path("model/", finishing.Model.as_view(), name="model"),
     path("agreement/", review.Agreement.as_view(), name="agreement"),
     path("classes/", classes.Classes.as_view(), name="classes"),
     path("classes/<id:id>/", classes.OneClass.as_view(), name="class"),

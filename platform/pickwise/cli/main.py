@@ -14,16 +14,18 @@ COMMANDS = {
     "add": "Add samples to a pool, creating it if need be",
     "ingest": "Add labels from a file",
     "export": "Write a pool's labels and predictions to a file",
+    "export-model": "Write a pool's trained model to a folder",
+    "predict": "Label new files with an exported model",
     "simulate": "Replay labelled data through the engine, and report accuracy by number of labels",
 }
-WITHOUT_A_HOME = {"simulate"}
+WITHOUT_A_HOME = {"predict", "simulate"}
 
 
 def main() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if name in ("-h", "--help", "help"):
         print("usage: pickwise COMMAND [--help]\n")
-        print(*(f"  {command:<10}{summary}" for command, summary in COMMANDS.items()), sep="\n")
+        print(*(f"  {command:<14}{summary}" for command, summary in COMMANDS.items()), sep="\n")
         print("\nDjango's own commands, such as check and shell, work too.")
         return
     # Bulk work makes many small objects and no cycles, and the default spends a quarter of its time looking for some.
@@ -32,7 +34,7 @@ def main() -> None:
         if name not in WITHOUT_A_HOME:
             _set_up_django()
         if name in COMMANDS:
-            command = import_module(f"pickwise.cli.commands.{name}").Command()
+            command = import_module(f"pickwise.cli.commands.{name.replace('-', '_')}").Command()
             command.needs_database = name not in WITHOUT_A_HOME
             command.run_from_argv(["pickwise", *sys.argv[1:]])
         else:

@@ -15,10 +15,9 @@ from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Action, Answer, Event
+from pickwise.labeling.rankings import NO_CLASS
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Sample
-
-NONE = 0  # In place of a class's id
 
 
 @dataclass(frozen=True)
@@ -56,16 +55,14 @@ class Matches:
 
 def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
     stored = _in_database(classes, wanted)
-    ids, labels = bulk.integer_columns(stored.filter(pk__gt=after) if after else stored, "pk", Coalesce("label", NONE))
+    ids, labels = bulk.integer_columns(
+        stored.filter(pk__gt=after) if after else stored, "pk", Coalesce("label", NO_CLASS)
+    )
     order = np.argsort(ids)
     ids, labels = ids[order], labels[order]
 
     best = rankings.best(rankings.predictions(classes.pool, rankings.latest(classes.pool)), classes)
-    predictions, confidences = np.full(len(ids), NONE), np.full(len(ids), np.nan, np.float32)
-    if len(best.ids):
-        rows = np.searchsorted(best.ids, ids).clip(max=len(best.ids) - 1)
-        scored = best.ids[rows] == ids
-        predictions[scored], confidences[scored] = best.classes[rows[scored]], best.confidences[rows[scored]]
+    _, predictions, confidences = best.of(ids)
 
     keep = np.ones(len(ids), bool)
     if wanted.prediction:
@@ -75,7 +72,7 @@ def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
     if wanted.max_confidence is not None:
         keep &= confidences <= wanted.max_confidence
     if wanted.disagrees:
-        keep &= (labels != NONE) & (predictions != NONE) & (labels != predictions)
+        keep &= (labels != NO_CLASS) & (predictions != NO_CLASS) & (labels != predictions)
     return Matches(ids[keep], labels[keep], predictions[keep], confidences[keep])
 
 

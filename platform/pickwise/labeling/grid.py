@@ -14,7 +14,7 @@ from pickwise.labeling import leasing, rankings
 from pickwise.labeling.models import Lease, Ranking
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import ANSWERED, LabelClass, Pool, Sample
+from pickwise.pools.models import NOT_OPEN, LabelClass, Pool, Sample
 
 LARGEST_PAGE = 200
 PICKED_OUT = "You picked this out of the grid."
@@ -62,7 +62,6 @@ def turn_page(
 def _unanswered(classes: Classes, ranking: Ranking | None) -> rankings.Best:
     pool = classes.pool
     best = rankings.best(rankings.predictions(pool, ranking), classes)
-    (answered,) = bulk.integer_columns(pool.samples.filter(status__in=ANSWERED), "pk")
+    (answered,) = bulk.integer_columns(pool.samples.filter(status__in=NOT_OPEN), "pk")
     (reserved,) = bulk.integer_columns(pool.samples.filter(status=Sample.Status.OPEN, draw__lt=pool.reserve), "pk")
-    keep = ~np.isin(best.ids, np.concatenate([answered, reserved]))
-    return rankings.Best(best.ids[keep], best.classes[keep], best.confidences[keep])
+    return best.without(np.concatenate([answered, reserved]))

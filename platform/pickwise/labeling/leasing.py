@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import LessThan
 from django.utils import timezone
 
 from pickwise.accounts.models import User
-from pickwise.labeling import rankings
+from pickwise.labeling import auditing, rankings
 from pickwise.labeling.models import Answer, Lease, Ranking
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import Pool, Sample
+from pickwise.pools.models import UNANSWERED, Pool, Sample
 
 LIFETIME = timedelta(minutes=10)
 MOST_AT_ONCE = 1000
@@ -25,6 +25,8 @@ WANTED = (Sample.Status.OPEN, Sample.Status.PARTIAL)
 
 SECOND_OPINION = "This sample needs more than one opinion."
 RANDOM = "Chosen at random."
+AUDIT = "Chosen at random to measure the model, so it has no suggestion."
+CHECK = "A random check of the model before it labels the rest, so it has no suggestion."
 UNDONE = "You took back your answer."
 
 
@@ -35,12 +37,21 @@ class Served(NamedTuple):
     ranking_version: int | None
 
 
-def next_samples(*, pool: Pool, user: User, count: int) -> list[Served]:
+def next_samples(*, pool: Pool, user: User, count: int, audit_only: bool = False) -> list[Served]:
     """Lease up to `count` samples. The user's own unanswered leases come first, and count."""
     with locked(pool):
         ranking = rankings.latest(pool)
-        held = {own.sample_id: own for own in Lease.objects.filter(pool=pool, user=user, in_grid=False).order_by("pk")}
-        chosen = list(islice(_distinct(_in_order(pool, user, held, ranking, count)), count))
+        available = with_room(pool, user, Sample.objects.defer("metadata", "file", "created_at"))
+        held = _still_held(pool, user, available)
+        audits = ((sample, AUDIT, None) for sample in auditing.next_in_line(pool, available, leased=held))
+        if audit_only:
+            offered = chain((own for own in held.values() if own[0].role == Sample.Role.AUDIT), audits)
+        else:
+            others = _distinct(_in_order(pool, available, ranking, count + len(held)), held)
+            offered = chain(held.values(), auditing.mix(pool, others, audits))
+        chosen = list(islice(_once_each(offered), count))
+        auditing.hold_out(pool, [sample for sample, reason, _ in chosen if reason == AUDIT and sample.pk not in held])
+
         classes = Classes(pool)
         all_guesses = rankings.guesses(rankings.predictions(pool, ranking), classes, [s.pk for s, _, _ in chosen])
         served = [
@@ -64,7 +75,7 @@ def live_leases(pool: Pool) -> QuerySet[Lease]:
 def answered_copies() -> QuerySet[Sample]:
     """A subquery: the other samples with the outer one's content that have been answered."""
     copies = Sample.objects.filter(digest=OuterRef("digest"), pool=OuterRef("pool"))
-    return copies.exclude(status=Sample.Status.OPEN)
+    return copies.exclude(status__in=UNANSWERED)
 
 
 def with_room(pool: Pool, user: User, samples: QuerySet[Sample]) -> QuerySet[Sample]:
@@ -80,17 +91,19 @@ def with_room(pool: Pool, user: User, samples: QuerySet[Sample]) -> QuerySet[Sam
 Candidate = tuple[Sample, str, int | None]
 
 
-def _in_order(
-    pool: Pool, user: User, held: dict[int, Lease], ranking: Ranking | None, count: int
-) -> Iterator[Candidate]:
+def _still_held(pool: Pool, user: User, available: QuerySet[Sample]) -> dict[int, Candidate]:
+    leases = list(Lease.objects.filter(pool=pool, user=user, in_grid=False).order_by("pk"))
+    wanted = available.filter(Q(status__in=WANTED) | Q(status=Sample.Status.MODEL, role=Sample.Role.AUDIT))
+    samples = wanted.in_bulk([own.sample_id for own in leases])
+    return {pk: (samples[pk], own.reason, own.ranking_version) for own in leases if (pk := own.sample_id) in samples}
+
+
+def _in_order(pool: Pool, available: QuerySet[Sample], ranking: Ranking | None, enough: int) -> Iterator[Candidate]:
     """Lazy, so that a request pays only for the sources that it reaches."""
-    available = with_room(pool, user, Sample.objects.only("key", "digest", "width", "height", "answer_count", "role"))
-    if held:
-        still_wanted = available.filter(status__in=WANTED).in_bulk(held)
-        yield from (
-            (still_wanted[pk], own.reason, own.ranking_version) for pk, own in held.items() if pk in still_wanted
-        )
-    enough = count + len(held)
+    if pool.checking:
+        # In a random order, so that their confidence doesn't show.
+        checks = available.filter(pk__in=pool.check_ids, status__in=WANTED).order_by("-draw")
+        yield from ((sample, CHECK, None) for sample in checks[:enough])
     if pool.overlap > 1:
         for sample in available.filter(pool=pool, status=Sample.Status.PARTIAL).order_by("-draw")[:enough]:
             yield sample, SECOND_OPINION, None
@@ -106,11 +119,21 @@ def _in_order(
         yield sample, RANDOM, None
 
 
-def _distinct(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+def _distinct(candidates: Iterator[Candidate], held: dict[int, Candidate]) -> Iterator[Candidate]:
+    """One sample for each content. Each check needs an answer of its own."""
+    seen = {sample.digest for sample, _, _ in held.values()}
+    for candidate in candidates:
+        sample = candidate[0]
+        if sample.pk not in held and (sample.digest not in seen or sample.role == Sample.Role.CHECK):
+            seen.add(sample.digest)
+            yield candidate
+
+
+def _once_each(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
     seen = set()
     for candidate in candidates:
-        if candidate[0].digest not in seen:
-            seen.add(candidate[0].digest)
+        if candidate[0].pk not in seen:
+            seen.add(candidate[0].pk)
             yield candidate
 
 

@@ -27,6 +27,10 @@ def unmerge(*, label_class: LabelClass, user: User, via: Via) -> None:
         into_id = classes.by_id[label_class.pk].merged_into_id
         if into_id is None:
             raise InputError(f"{label_class.name!r} isn't merged into another class.")
+        pool = label_class.pool
+        merged_at = pool.events.filter(label=label_class, action=Action.MERGE).latest("sequence").sequence
+        if pool.certified_at is not None and merged_at <= pool.certified_at:
+            raise InputError("The model's labels were checked with these classes as one. Take those labels back first.")
         _point(classes, label_class, at=None)
         log.note(label_class.pool, user, Action.UNMERGE, via, label_id=label_class.pk, merged_into_id=into_id)
 
@@ -40,3 +44,5 @@ def _point(classes: Classes, label_class: LabelClass, *, at: LabelClass | None) 
     classes.by_id[label_class.pk].merged_into = at
     named = Event.objects.filter(label__in=family).values("sample_id")
     settling.settle_again(classes=classes, samples=Sample.objects.filter(pk__in=named))
+    by_model = classes.pool.samples.filter(status=Sample.Status.MODEL, model_label__in=family)
+    settling.show_model_labels(classes, by_model)

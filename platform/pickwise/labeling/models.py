@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from pickwise.accounts.models import User
-from pickwise.pools.models import LabelClass, Pool, Sample, Source
+from pickwise.pools.models import LOGGED_SOURCES, LabelClass, Pool, Sample
 
 # Classes go only with their pool, and a constraint without an index would then scan this table once a class.
 UNCHECKED: dict[str, Any] = {"db_index": False, "db_constraint": False}
@@ -51,7 +51,7 @@ class Event(models.Model):
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     # An outside person or source that an import names.
     credit = models.CharField(max_length=200, blank=True)
-    source = models.CharField(max_length=10, choices=Source)
+    source = models.CharField(max_length=10, choices=LOGGED_SOURCES)
     via = models.CharField(max_length=10, choices=Via)
     client_id = models.CharField(max_length=64, blank=True)
     ranking_version = models.BigIntegerField(null=True)
@@ -136,6 +136,19 @@ class Ranking(models.Model):
 
     def __str__(self) -> str:
         return f"Ranking {self.version}"
+
+
+class Suspect(models.Model):
+    """A label that the last search for mistakes doubts. Rows are written most doubtful first."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="suspects")
+    sample = models.OneToOneField(Sample, models.DO_NOTHING, related_name="+")
+    label = models.ForeignKey(LabelClass, models.DO_NOTHING, related_name="+", **UNCHECKED)
+    instead = models.ForeignKey(LabelClass, models.DO_NOTHING, related_name="+", **UNCHECKED)
+    score = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"{self.sample}: {self.label}?"
 
 
 class Receipt(models.Model):

@@ -10,7 +10,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from pickwise.accounts.models import User
 from pickwise.labeling import agreement, leasing
 from pickwise.labeling.models import Action, Answer, Event
-from pickwise.pools.models import ANSWERED, Pool, Sample, Source
+from pickwise.pools.models import ANSWERED, NOT_OPEN, Pool, Sample, Source
 
 # A person's pace is measured over the pool's latest labels, leaving out their breaks.
 PACE_LABELS = 2000
@@ -26,7 +26,12 @@ class Progress:
 
     @property
     def labelled(self) -> int:
+        """By people and imports. The model's labels are counted apart."""
         return sum(self.by_class.values())
+
+    @property
+    def finished(self) -> int:
+        return self.labelled + self.by_status[Sample.Status.MODEL]
 
 
 @dataclass(frozen=True)
@@ -38,12 +43,12 @@ class Person:
 
 
 def of_pools(pools: list[Pool]) -> list[Progress]:
-    answered = Sample.objects.filter(pool__in=pools, status__in=ANSWERED)
+    answered = Sample.objects.filter(pool__in=pools, status__in=NOT_OPEN)
     by_status: dict[int, Counter[str]] = defaultdict(Counter)
     by_class: dict[int, Counter[int]] = defaultdict(Counter)
     for pool_id, status, label_id, count in answered.values_list("pool", "status", "label").annotate(Count("pk")):
         by_status[pool_id][status] += count
-        if label_id:
+        if label_id and status != Sample.Status.MODEL:
             by_class[pool_id][label_id] += count
     for pool in pools:
         by_status[pool.pk][Sample.Status.OPEN.value] = pool.sample_count - by_status[pool.pk].total()
@@ -74,7 +79,7 @@ def people(pool: Pool, agreed: agreement.Agreement) -> list[Person]:
 def unasked_copies(pool: Pool) -> QuerySet[Sample]:
     """Unanswered samples that the queue passes over, because an exact copy has been answered."""
     answered = pool.samples.filter(status__in=ANSWERED).values("digest")
-    return Sample.objects.filter(pool=pool, digest__in=answered).exclude(status__in=ANSWERED)
+    return Sample.objects.filter(pool=pool, digest__in=answered).exclude(status__in=NOT_OPEN)
 
 
 def why_nothing_is_served(pool: Pool, user: User) -> str:
@@ -92,7 +97,10 @@ def why_nothing_is_served(pool: Pool, user: User) -> str:
         "Exact copies of answered samples aren't asked about, which leaves out {}.": fresh.count(),
         "A reviewer has {} to decide.": pool.samples.filter(status=Sample.Status.REVIEW).count(),
     }
-    return " ".join(text.format(_samples(n)) for text, n in counts.items() if n) or "Every sample has been answered."
+    return (
+        " ".join(text.format(_samples(n)) for text, n in counts.items() if n)
+        or "Every sample has a label, or is unusable."
+    )
 
 
 def _samples(count: int) -> str:

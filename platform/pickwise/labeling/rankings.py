@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.utils import timezone
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from al_engine import data
 from pickwise.labeling.models import Ranking
@@ -21,6 +21,7 @@ from pickwise.pools.models import LabelClass, Pool
 ARRAYS = [field.name for field in fields(data.Predictions)]
 # A reader may have fetched a ranking's row just before the next one replaced it.
 KEEP_SECONDS = 10
+NO_CLASS = 0
 
 
 class Guess(NamedTuple):
@@ -34,6 +35,24 @@ class Best(NamedTuple):
     ids: data.Ids
     classes: data.Ids
     confidences: NDArray[np.float32]
+
+    def where(self, keep: NDArray[Any]) -> "Best":
+        return Best(self.ids[keep], self.classes[keep], self.confidences[keep])
+
+    def without(self, ids: ArrayLike) -> "Best":
+        return self.where(~np.isin(self.ids, ids))
+
+    def of(self, ids: data.Ids) -> "Best":
+        """In the order of `ids`. One that isn't scored has the class NO_CLASS, and a confidence of NaN."""
+        found = Best(ids, np.full(len(ids), NO_CLASS), np.full(len(ids), np.nan, np.float32))
+        if len(self.ids):
+            rows = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
+            scored = self.ids[rows] == ids
+            found.classes[scored], found.confidences[scored] = (
+                self.classes[rows[scored]],
+                self.confidences[rows[scored]],
+            )
+        return found
 
 
 def store_predictions(pool: Pool, predictions: data.Predictions | None) -> str:
@@ -86,11 +105,9 @@ def predictions(pool: Pool, ranking: Ranking | None) -> data.Predictions | None:
 def best(scores: data.Predictions | None, classes: Classes) -> Best:
     if scores is None:
         return Best(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
-    chosen = scores.classes[:, 0].astype(np.int64)
-    for label_class in classes.by_id.values():
-        if label_class.merged_into_id:
-            chosen[chosen == label_class.pk] = classes.current(label_class.pk).pk
-    return Best(np.asarray(scores.ids), chosen, np.asarray(scores.probabilities[:, 0]))
+    chosen = classes.after_merges(scores.classes[:, 0])
+    found = Best(np.asarray(scores.ids), chosen, np.asarray(scores.probabilities[:, 0]))
+    return found.without(classes.pool.check_ids) if classes.pool.check_ids else found
 
 
 def guesses(scores: data.Predictions | None, classes: Classes, sample_ids: Sequence[int]) -> list[list[Guess]]:
@@ -98,7 +115,7 @@ def guesses(scores: data.Predictions | None, classes: Classes, sample_ids: Seque
     if scores is None or not len(scores.ids):
         return [[] for _ in sample_ids]
     rows = np.searchsorted(scores.ids, sample_ids).clip(max=len(scores.ids) - 1)
-    found = (scores.ids[rows] == sample_ids).tolist()
+    found = ((scores.ids[rows] == sample_ids) & ~np.isin(sample_ids, classes.pool.check_ids)).tolist()
     return [
         _after_merges(classes, class_ids, probabilities) if scored else []
         for scored, class_ids, probabilities in zip(

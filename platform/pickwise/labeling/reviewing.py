@@ -1,8 +1,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pickwise.labeling.models import Action, Answer, Event
-from pickwise.pools.models import Sample
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from pickwise.labeling.models import Action, Answer, Event, Suspect, Via
+from pickwise.pools.models import Pool, Sample
 
 
 class Opinion(NamedTuple):
@@ -23,3 +25,10 @@ def opinions(samples: Sequence[Sample]) -> dict[int, list[Opinion]]:
         note = notes.get(answer.sequence, "")
         found[answer.sample_id].append(Opinion(answer.user.username, answer.action, name, answer.label_id, note))
     return found
+
+
+def suspects(pool: Pool) -> QuerySet[Suspect]:
+    """Those whose label is still the doubted one, and that no reviewer has decided."""
+    undo = Event.objects.filter(sample=OuterRef("sample"), undoes=OuterRef("sequence"))
+    decision = Event.objects.filter(~Exists(undo), sample=OuterRef("sample"), via=Via.REVIEW, undoes=None)
+    return pool.suspects.filter(~Exists(decision), sample__label=F("label"), sample__role=Sample.Role.TRAIN)

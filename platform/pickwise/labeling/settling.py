@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from django.db.models import QuerySet
+from django.db.models import BigIntegerField, Case, F, QuerySet, When
 
 from pickwise import bulk
 from pickwise.labeling.consensus import Entry, Verdict, standing, verdict
@@ -41,10 +41,19 @@ def settle(*, classes: Classes, samples: Histories, draws: Mapping[int, int]) ->
     for outcome, sample_ids in by_verdict.items():
         for ids in bulk.chunks(sample_ids):
             Sample.objects.filter(pk__in=ids).update(**outcome._asdict())
+            if outcome.status == Sample.Status.OPEN and pool.certified_at is not None:
+                show_model_labels(classes, Sample.objects.filter(pk__in=ids))
     for ids in bulk.chunks(answered):
         Answer.objects.filter(sample_id__in=ids).delete()
     if answers:
         bulk.insert(Answer, ("sample_id", "user_id", "action", "label_id", "sequence"), answers, pool_id=pool.pk)
+
+
+def show_model_labels(classes: Classes, unanswered: QuerySet[Sample]) -> None:
+    """Give those of the samples that have one their model label, after merges. Needs the pool's lock."""
+    merged = [When(model_label=pk, then=classes.current(pk).pk) for pk, c in classes.by_id.items() if c.merged_into_id]
+    label = Case(*merged, default=F("model_label"), output_field=BigIntegerField())
+    unanswered.exclude(model_label=None).update(status=Sample.Status.MODEL, source=Source.MODEL, label=label)
 
 
 def settle_again(*, classes: Classes, samples: QuerySet[Sample]) -> None:

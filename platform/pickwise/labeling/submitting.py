@@ -122,7 +122,7 @@ class _Batch:
             before = entries.decision
         elif human:
             before = entries.answers.get(self.user_id)
-        elif self._agrees_with_people(row, label_id, self.labels[sample_id], entries):
+        elif self._agrees_with_people(row, sample_id, label_id, entries):
             return self.outcome.unchanged
         else:
             before = entries.imported
@@ -196,13 +196,15 @@ class _Batch:
             raise InputError(f"The class {found.name!r} is retired.")
         return found.pk
 
-    def _agrees_with_people(self, row: Row, label_id: int | None, consensus: int | None, entries: Standing) -> bool:
+    def _agrees_with_people(self, row: Row, sample_id: int, label_id: int | None, entries: Standing) -> bool:
         """For an import: whether people gave this label already. Raises if it would override them."""
         if label_id is None:
             raise InputError(f"Only a sample that is leased to you can be marked {row.action!r}.")
+        if sample_id in self.pool.check_ids and not entries.opinions:
+            raise InputError("This sample is a check of the model, so a person must label it.")
         if not (entries.opinions or entries.decision):
             return False
-        if consensus != self.classes.current(label_id).pk:
+        if self.labels[sample_id] != self.classes.current(label_id).pk:
             raise InputError("A person has answered this sample, and an import doesn't override that. Use review.")
         return True
 

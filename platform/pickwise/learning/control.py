@@ -11,7 +11,7 @@ from django.db import transaction
 
 from al_engine.errors import InputError
 from pickwise.jobs import queueing
-from pickwise.jobs.models import Job
+from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import settling
 from pickwise.learning.models import ModelVersion
 from pickwise.pools import pools
@@ -59,6 +59,13 @@ def retrain_now(*, pool: Pool) -> Job:
         ModelVersion.objects.filter(pool=pool).update(stale=True)
         queueing.ensure("train", pool_id=pool.pk)
         return Job.objects.filter(pool_id=pool.pk, name="train").latest("pk")
+
+
+def ask_once(name: str, *, pool: Pool, **arguments: Any) -> Job:
+    """A job of that name: the one that is waiting or running with the same arguments, or else a new one."""
+    with locked(pool, even_archived=True):
+        live = Job.objects.filter(pool_id=pool.pk, name=name, state__in=LIVE, arguments=arguments).first()
+        return live or queueing.enqueue(name, pool_id=pool.pk, **arguments)
 
 
 def delete_pool(*, pool: Pool) -> None:

@@ -23,6 +23,7 @@ def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
         sample.answers.all().delete()
         sample.leases.all().delete()
         sample.events.update(note="")
+        pool.suspects.filter(sample=sample).delete()
         log.note(pool, user, Action.DELETE, via, sample_id=sample.pk)
         samples.count_change(pool, -1)
         sample_erased.send(Sample, pool=pool, sample=sample)

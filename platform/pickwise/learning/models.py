@@ -3,7 +3,9 @@ from pathlib import Path
 from django.db import models
 from django.utils import timezone
 
+from al_engine.assurance.certificate import Terms
 from al_engine.data import ModelInfo
+from pickwise.accounts.models import User
 from pickwise.pools.models import Pool
 
 
@@ -13,6 +15,8 @@ class ModelVersion(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="versions")
     # The engine's `ModelInfo`.
     details = models.JSONField()
+    # The last event of the log that it may have learnt from.
+    sequence = models.BigIntegerField()
     # How many samples have its features, and the pool's fingerprint when all of them last did.
     scored = models.BigIntegerField(default=0)
     covers = models.CharField(max_length=64, blank=True)
@@ -30,9 +34,81 @@ class ModelVersion(models.Model):
         return ModelInfo(**self.details)
 
 
+class Checkpoint(models.Model):
+    """What the model predicted for the reserve at some number of labels. Later audit labels score it."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="checkpoints")
+    labels = models.BigIntegerField()
+    # The last event that its network, or its last layer, may have learnt from.
+    sequence = models.BigIntegerField()
+    # Pairs of a sample's id and a class's id, as little-endian 64-bit integers.
+    predictions = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"At {self.labels} labels"
+
+
+class Certification(models.Model):
+    """An attempt to label the rest of a pool within an error bound. Its model and predictions are kept for good."""
+
+    class State(models.TextChoices):
+        FREEZING = "freezing", "Freezing the model"
+        CHECKING = "checking", "Being checked"
+        PASSED = "passed", "Passed"
+        FAILED = "failed", "Nothing passed"
+        CANCELLED = "cancelled", "Cancelled"
+        TAKEN_BACK = "taken-back", "Taken back"
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="certifications")
+    state = models.CharField(max_length=10, choices=State, default=State.FREEZING)
+    max_error = models.FloatField()
+    confidence = models.FloatField()
+    attempt = models.PositiveIntegerField()
+    started_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    started_at = models.DateTimeField(default=timezone.now)
+    # Set at the freeze: the model in words, how many samples it could label, and each check's place among them.
+    model = models.CharField(max_length=500, blank=True)
+    training_labels = models.BigIntegerField(default=0)
+    population = models.BigIntegerField(default=0)
+    reach = models.BigIntegerField(default=0)
+    places = models.JSONField(default=list)
+    # Whether any check was answered. Only then does it count as an attempt.
+    looked_at = models.BooleanField(default=False)
+    # Set at the end: see `certifying.conclude`.
+    report = models.JSONField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["pool"], condition=models.Q(state__in=["freezing", "checking"]), name="one_open_certification"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Certification {self.pk}"
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.max_error, self.confidence, self.attempt)
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in (self.State.FREEZING, self.State.CHECKING)
+
+    @property
+    def folder(self) -> Path:
+        return self.pool.cache.parent / "certifications" / str(self.pk)
+
+
 def engine_folder(pool: Pool) -> Path:
     return pool.cache / "engine"
 
 
 def serving_version(pool: Pool) -> ModelVersion | None:
     return ModelVersion.objects.filter(pool=pool, serving=True).order_by("pk").last()
+
+
+def model_archive(pool: Pool) -> Path:
+    """The zip that was last packed for downloading."""
+    return pool.cache / "model.zip"

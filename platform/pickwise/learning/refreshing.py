@@ -6,7 +6,7 @@ from al_engine.errors import CacheError
 from pickwise import bulk
 from pickwise.jobs.running import Attempt
 from pickwise.labeling import leasing, rankings
-from pickwise.learning import schedule, snapshot
+from pickwise.learning import history, schedule, snapshot
 from pickwise.learning.models import ModelVersion, serving_version
 from pickwise.pools.locking import locked
 
@@ -38,4 +38,5 @@ def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion
     predictions = rankings.store_predictions(pool, ranking.predictions)
     with attempt.publishing(), locked(pool):
         rankings.publish(pool=pool, ranking=ranking, sequence=sequence, predictions=predictions)
+        history.keep_checkpoint(pool, ranking.predictions, len(current.labels.ids), version, sequence)
     rankings.prune_predictions(pool, keep=[predictions, last.predictions if last else ""])

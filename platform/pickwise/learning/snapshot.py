@@ -75,8 +75,12 @@ class Snapshot:
         """One sample for each content that has no answer, outside the reserve."""
         catalogue = self._catalogue
         answered = np.isin(catalogue.ids, _ids(self.pool.samples.filter(status__in=ANSWERED)))
+        by_model = _ids(self.pool.samples.filter(status=Sample.Status.MODEL))
         wanted = (catalogue.draws >= self.pool.reserve) & ~np.isin(catalogue.contents, catalogue.contents[answered])
-        wanted &= ~np.isin(catalogue.ids, self._skipped_by_everyone())
+        wanted &= ~np.isin(
+            catalogue.ids,
+            np.concatenate([self._skipped_by_everyone(), by_model, np.array(self.pool.check_ids, np.int64)]),
+        )
         rows = np.flatnonzero(wanted)
         first_with_content = np.full(len(wanted), -1)
         first_with_content[catalogue.contents[rows[::-1]]] = rows[::-1]

@@ -23,3 +23,24 @@ def train(attempt: Attempt) -> None:
 @job("forget", queue="train", title="Erasing a sample's features")
 def forget(attempt: Attempt, sample_id: int) -> None:
     erasing.forget_features(Pool.objects.get(pk=attempt.job.pool_id or 0), sample_id)
+
+
+@job("freeze", queue="train", title="Freezing the model")
+def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
+    from pickwise.learning import finishing
+
+    finishing.freeze(attempt, certification_id, checks)
+
+
+@job("find-mistakes", queue="train", title="Looking for mistakes")
+def find_mistakes(attempt: Attempt) -> dict[str, int]:
+    from pickwise.learning import finishing
+
+    return finishing.find_mistakes(attempt)
+
+
+@job("pack-model", queue="train", title="Packing the model")
+def pack_model(attempt: Attempt, onnx: bool) -> None:
+    from pickwise.learning import finishing
+
+    finishing.pack_model(attempt, onnx)

@@ -30,20 +30,33 @@ def train(attempt: Attempt) -> None:
         schedule.ask_for_training(later)
 
 
-def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersion | None) -> None:
-    pool = current.pool
+def up_to_date(attempt: Attempt, current: snapshot.Snapshot) -> ModelVersion:
+    """For a job on the training queue: a version that has learnt these labels, and has scored the whole pool."""
+    version = schedule.newest_version(current)
+    if version is None or version.stale or current.learner.retrain_due(version.info, current.labels, paused=True):
+        version = _retrain(attempt, current, version)
+    while version.covers != current.fingerprint:
+        _widen(attempt, current, version)
+    return version
+
+
+def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersion | None) -> ModelVersion:
+    pool, sequence = current.pool, current.pool.sequence
     info = current.learner.retrain(
         current.samples, current.labels, previous=previous.info if previous else None, progress=attempt.progress
     )
     with attempt.publishing(), locked(pool):
         replaced = serving_version(pool)
-        ModelVersion.objects.create(pool=pool, details=asdict(info), serving=replaced is None)
+        version = ModelVersion.objects.create(
+            pool=pool, details=asdict(info), sequence=sequence, serving=replaced is None
+        )
         pool.versions.filter(
             pk__in=list(pool.versions.order_by("-pk").values_list("pk", flat=True)[VERSIONS_KEPT:])
         ).delete()
         if replaced is None:
             queueing.ensure("refresh", pool_id=pool.pk)
     current.learner.prune([info.version, *([replaced.info.version] if replaced else [])])
+    return version
 
 
 def _widen(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) -> None:

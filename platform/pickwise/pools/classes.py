@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
+import numpy as np
+
+from al_engine.data import Ids
 from al_engine.errors import InputError
 from pickwise.pools.locking import locked
 from pickwise.pools.models import FormerName, LabelClass, Pool, Sample
@@ -45,6 +48,14 @@ class Classes:
         """The class that this one counts as, after merges."""
         label_class = self.by_id[class_id]
         return self.current(label_class.merged_into_id) if label_class.merged_into_id else label_class
+
+    def after_merges(self, class_ids: Ids) -> Ids:
+        """`current`, for an array of ids."""
+        current = np.array(class_ids, np.int64)
+        for label_class in self.by_id.values():
+            if label_class.merged_into_id:
+                current[current == label_class.pk] = self.current(label_class.pk).pk
+        return current
 
     def named(self, name: str) -> LabelClass | None:
         """By name or former name. It may be a merged class, so that undoing the merge puts its labels back."""

@@ -18,6 +18,7 @@ def locked(pool: Pool, *, even_archived: bool = False) -> Iterator[None]:
         if not Pool.objects.filter(pk=pool.pk).update(sequence=F("sequence")):
             raise InputError("This pool has been deleted.")
         pool.refresh_from_db()
+        vars(pool).pop("check_ids", None)
         if pool.archived and not even_archived:
             raise InputError("This pool is archived, so it can't be changed. A manager can restore it in its settings.")
         yield

@@ -1,4 +1,5 @@
 import secrets
+from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
@@ -42,6 +43,8 @@ class Pool(models.Model):
     overlap_percent = models.PositiveIntegerField(
         default=100, validators=[MinValueValidator(1), MaxValueValidator(100)]
     )
+    # The share of served samples that are drawn at random, to measure accuracy.
+    audit_percent = models.PositiveIntegerField(default=10, validators=[MaxValueValidator(50)])
     suggestions = models.BooleanField(default=True)
     paused = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
@@ -52,7 +55,13 @@ class Pool(models.Model):
     # Rises whenever samples are added or deleted.
     samples_version = models.BigIntegerField(default=0)
     # Samples whose draw is below this are kept from strategies and the grid, so that they stay a random sample.
-    reserve = models.BigIntegerField(default=DRAW_RANGE // 20)
+    reserve = models.BigIntegerField(default=DRAW_RANGE // 10)
+    # Rises by `audit_percent` with each new lease, and each 100 pays for an audit sample.
+    audit_credit = models.BigIntegerField(default=0)
+    # Whether some samples are a certification's checks now.
+    checking = models.BooleanField(default=False)
+    # The log's sequence number at the latest certification whose labels stand, if there is one.
+    certified_at = models.BigIntegerField(null=True, blank=True)
 
     def __str__(self) -> str:
         return self.name
@@ -81,6 +90,11 @@ class Pool(models.Model):
     def cache(self) -> Path:
         """The folder for what can be rebuilt from samples and labels."""
         return Path(settings.MEDIA_ROOT) / self.storage_prefix / "cache"
+
+    @cached_property
+    def check_ids(self) -> list[int]:
+        """The samples whose predictions nobody may see."""
+        return list(self.samples.filter(role=Sample.Role.CHECK).values_list("pk", flat=True)) if self.checking else []
 
     def answers_needed(self, draw: int) -> int:
         # The low digits, as the high ones decide the reserve and the random order.
@@ -159,6 +173,11 @@ class FormerName(models.Model):
 class Source(models.TextChoices):
     HUMAN = "human"
     IMPORTED = "imported"
+    MODEL = "model"
+
+
+# A model's labels are never in the log.
+LOGGED_SOURCES = [choice for choice in Source.choices if choice[0] != Source.MODEL]
 
 
 class Sample(models.Model):
@@ -174,6 +193,7 @@ class Sample(models.Model):
         REVIEW = "review", "In review"
         DONE = "done", "Labelled"
         UNUSABLE = "unusable", "Unusable"
+        MODEL = "model", "Labelled by the model"
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="samples")
     key = models.CharField(max_length=1024)
@@ -186,6 +206,12 @@ class Sample(models.Model):
     # A seeded random number below DRAW_RANGE.
     draw = models.BigIntegerField()
     role = models.CharField(max_length=10, choices=Role, default=Role.TRAIN)
+    # If it had a label before it became an audit sample: the log's sequence number then. Older models have seen it.
+    held_out_at = models.BigIntegerField(null=True)
+    # What a certification labelled it as. It is the sample's label for as long as the log gives it none.
+    model_label = models.ForeignKey(
+        LabelClass, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
     # Chosen by a manager to show annotators what its class looks like.
     is_example = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
@@ -206,6 +232,7 @@ class Sample(models.Model):
         ]
         indexes = [
             models.Index(fields=["pool", "status", "draw", "label"], name="samples_in_random_order"),
+            models.Index(fields=["pool", "role"], condition=models.Q(role="check"), name="check_samples"),
             models.Index(fields=["digest", "pool"], name="samples_by_content"),
             models.Index(fields=["label", "status"], condition=models.Q(label__isnull=False), name="samples_by_label"),
         ]
@@ -214,6 +241,8 @@ class Sample(models.Model):
         return self.key
 
 
-ANSWERED = [status for status in Sample.Status if status != Sample.Status.OPEN]
+UNANSWERED = [Sample.Status.OPEN, Sample.Status.MODEL]
+ANSWERED = [status for status in Sample.Status if status not in UNANSWERED]
+NOT_OPEN = [*ANSWERED, Sample.Status.MODEL]
 # Queries name these statuses and not `label__isnull`, so that they read an index and not the whole pool.
 MAY_HAVE_A_LABEL = [Sample.Status.DONE, Sample.Status.PARTIAL]

@@ -44,7 +44,9 @@ def count_change(pool: Pool, change: int) -> None:
     pool.sample_count += change
     pool.samples_version += 1
     # It only shrinks: a sample that strategies have seen can't become a random one again.
-    pool.reserve = min(pool.reserve, DRAW_RANGE * LARGEST_RESERVE // max(pool.sample_count, 1))
+    before, pool.reserve = pool.reserve, min(pool.reserve, DRAW_RANGE * LARGEST_RESERVE // max(pool.sample_count, 1))
+    released = pool.samples.filter(status__in=Sample.Status.values, draw__gte=pool.reserve, draw__lt=before)
+    released.filter(role=Sample.Role.AUDIT).update(role=Sample.Role.TRAIN)
     pool.save(update_fields=["sample_count", "samples_version", "reserve"])
     queueing.ensure("refresh", pool_id=pool.pk, delay=IMPORT_QUIET_SECONDS)
 

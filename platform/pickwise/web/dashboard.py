@@ -1,29 +1,29 @@
-from collections.abc import Sequence
-
 from django.db.models import Case, Q, When
 from django.http import HttpRequest
 
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import agreement, progress
 from pickwise.learning import status
+from pickwise.learning.audit import Audit
 from pickwise.pools.access import Access
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Role
+from pickwise.web import charts
 from pickwise.web.base import Context, pool_page
 
 JOBS_SHOWN = 6
 CURVES_SHOWN = 4
-CHART_WIDTH, CHART_HEIGHT = 400, 120
 
 
 @pool_page("pool/dashboard.html", Role.ANNOTATOR)
 def dashboard(request: HttpRequest, access: Access) -> Context:
     pool = access.pool
-    counts = progress.of_pool(pool)
-    balance = sorted(((c, counts.by_class.get(c.pk, 0)) for c in Classes(pool).unmerged), key=lambda pair: -pair[1])
+    counts, classes = progress.of_pool(pool), Classes(pool)
+    balance = sorted(((c, counts.by_class.get(c.pk, 0)) for c in classes.unmerged), key=lambda pair: -pair[1])
     context: Context = {"progress": counts, "balance": balance, "engine": status.of_pool(pool)}
     if access.reviews:
-        agreed = agreement.in_pool(pool)
+        agreed, estimate = agreement.in_pool(pool), Audit(classes).estimate()
+        context |= {"estimate": estimate, "learning_curve": charts.learning_curve(estimate.curve)}
         context |= {"agreement": agreed, "people": progress.people(pool, agreed)}
     if access.manages:
         # Routine jobs come every second or so, and would push all else off the list.
@@ -33,12 +33,7 @@ def dashboard(request: HttpRequest, access: Access) -> Context:
         top = max((max(info.losses) for info in trained[:CURVES_SHOWN]), default=0) or 1
         context |= {
             "jobs": jobs.order_by(Case(When(state__in=LIVE, then=0), default=1), "-pk")[:JOBS_SHOWN],
-            "curves": [(info, _points(info.losses, top)) for info in trained[:CURVES_SHOWN]],
+            "curves": [(info, charts.loss_line(info.losses, top)) for info in trained[:CURVES_SHOWN]],
             "highest_loss": top,
         }
     return context
-
-
-def _points(values: Sequence[float], top: float) -> str:
-    step = CHART_WIDTH / max(len(values) - 1, 1)
-    return " ".join(f"{n * step:.1f},{CHART_HEIGHT * (1 - value / top):.1f}" for n, value in enumerate(values))

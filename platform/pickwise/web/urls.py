@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from pickwise.web import accounts, browsing, dashboard, data, home, managing, working
+from pickwise.web import accounts, browsing, dashboard, data, finishing, home, managing, working
 
 in_pool = [
     path("", dashboard.dashboard, name="dashboard"),
@@ -11,6 +11,8 @@ in_pool = [
     path("browse/", browsing.browse, name="browse"),
     path("samples/<id:id>/", browsing.sample, name="sample"),
     path("samples/<id:id>/similar/", browsing.similar, name="similar"),
+    path("finish/", finishing.finish, name="finish"),
+    path("finish/<id:id>/", finishing.report, name="report"),
     path("classes/", managing.classes, name="classes"),
     path("members/", managing.members, name="members"),
     path("settings/", managing.settings, name="settings"),

@@ -17,6 +17,11 @@ def percent(share: float, digits: int = 0) -> str:
 
 
 @register.filter
+def short_percent(share: float) -> str:
+    return f"{round(100 * share, 4):g}%"
+
+
+@register.filter
 def ago(time: datetime) -> str:
     seconds = (timezone.now() - time).total_seconds()
     return next((f"{int(seconds // size)} {unit} ago" for unit, size in UNITS if seconds >= size), "just now")

@@ -103,7 +103,7 @@ function render() {
   byId("reason").textContent = byId("reason").title = again ?? sample?.reason ?? "";
   byId("key").textContent = byId("key").title = sample?.key ?? "";
   panel.suggest(guesses(), sample && !correcting ? "No suggestion for this sample" : "");
-  byId("opinions").hidden = !sample?.opinions;
+  byId("opinions").hidden = !sample?.opinions?.length;
   byId("opinions").replaceChildren(...(sample?.opinions ?? []).map(({ user, label, action, note }) =>
     h("li", {}, `${user}: `, h("b", { dir: "auto" }, label ?? action), note && " ", note && h("q", { dir: "auto" }, note))));
 }

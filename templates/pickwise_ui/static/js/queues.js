@@ -52,9 +52,10 @@ class Queue extends EventTarget {
 
 export class LabelQueue extends Queue {
   channel = "page";
+  auditOnly = new URLSearchParams(location.search).has("audit");
 
   async fetch(count) {
-    const reply = await api("POST", "next/", { count: Math.min(count, 100) }, { timeout: TIMEOUT_MS });
+    const reply = await api("POST", "next/", { count: Math.min(count, 100), audit_only: this.auditOnly }, { timeout: TIMEOUT_MS });
     return { samples: reply.samples, emptyBecause: reply.empty_because };
   }
 
@@ -63,20 +64,33 @@ export class LabelQueue extends Queue {
   }
 }
 
+const choices = (ids) => [...new Set(ids)].filter(Boolean).map((id) => ({ class_id: id }));
+
+const asDispute = (sample) => ({
+  ...sample,
+  reason: sample.opinions.some(({ action }) => action === "unsure") ? "Someone was unsure of this." : "The answers have no majority.",
+  suggestion: choices(sample.opinions.map((opinion) => opinion.class_id)),
+});
+
+// Its own label is first, so that Enter changes nothing.
+const asSuspect = (sample) => ({
+  ...sample,
+  reason: `Labelled “${sample.label}”, but a model that never saw that label says “${sample.instead}”.`,
+  suggestion: choices([sample.class_id, sample.instead_id]),
+});
+
 export class ReviewQueue extends Queue {
   channel = "review";
   // A reviewer's skip isn't recorded: the sample is there again on their next visit.
   skipped = new Set();
 
   async fetch(count) {
-    const { results } = await api("GET", `review/?limit=${count + this.skipped.size}`, null, { timeout: TIMEOUT_MS });
-    const samples = results.filter(({ id }) => !this.skipped.has(id)).map((sample) => ({
-      ...sample,
-      reason: sample.opinions.some(({ action }) => action === "unsure") ? "Someone was unsure of this." : "The answers have no majority.",
-      suggestion: [...new Set(sample.opinions.map((opinion) => opinion.class_id))].filter(Boolean).map((id) => ({ class_id: id })),
-    }));
+    const list = (path) => api("GET", `${path}/?limit=${count + this.skipped.size}`, null, { timeout: TIMEOUT_MS });
+    const [disputed, doubted] = await Promise.all([list("review"), list("suspects")]);
+    const results = [...disputed.results.map(asDispute), ...doubted.results.map(asSuspect)];
+    const samples = results.filter(({ id }) => !this.skipped.has(id)).slice(0, count);
     const skipped = "You skipped the rest. Reload the page to see them again.";
-    const none = "Samples come here when someone is unsure, or when their answers have no majority.";
+    const none = "Samples come here when someone is unsure, when their answers have no majority, or when a search for mistakes doubts a label.";
     return { samples, emptyBecause: samples.length ? "" : results.length ? skipped : none };
   }
 

@@ -1,0 +1,183 @@
+"""Accuracy, certifications, mistakes and the model's download."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.http import FileResponse, Http404
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from pickwise.api.base import FileView, PoolView, Serializer
+from pickwise.api.jobs import JobSerializer
+from pickwise.learning import certifying, control
+from pickwise.learning.audit import Audit
+from pickwise.learning.models import Certification, model_archive
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Role
+
+
+class ShareSerializer(Serializer):
+    value = serializers.FloatField()
+    low = serializers.FloatField(help_text="Of a 95% interval.")
+    high = serializers.FloatField()
+
+
+class PointSerializer(Serializer):
+    labels = serializers.IntegerField()
+    accuracy = ShareSerializer()
+
+
+class ConfusionSerializer(Serializer):
+    given = serializers.CharField()
+    predicted = serializers.CharField()
+    count = serializers.IntegerField()
+
+
+class ClassShareSerializer(Serializer):
+    name = serializers.CharField()
+    share = ShareSerializer()
+
+
+class EstimateSerializer(Serializer):
+    accuracy = ShareSerializer(allow_null=True)
+    why_not = serializers.CharField(allow_blank=True, help_text="Why there is no accuracy, if there is none.")
+    answers = serializers.IntegerField(help_text="The audit samples that it rests on.")
+    unknown = serializers.IntegerField(help_text="Audit samples without an answer. They widen the intervals.")
+    advice = serializers.CharField(allow_blank=True)
+    curve = PointSerializer(many=True)
+    confusions = ConfusionSerializer(many=True)
+    shares = ClassShareSerializer(many=True)
+
+
+class TermsSerializer(Serializer):
+    max_error = serializers.FloatField(min_value=0.0005, max_value=0.5)
+    confidence = serializers.FloatField(min_value=0.8, max_value=0.999, default=0.95)
+
+
+class ForecastQuery(TermsSerializer):
+    max_error = serializers.FloatField(min_value=0.0005, max_value=0.5, required=False, help_text="Or a usual few.")
+
+
+class StartSerializer(TermsSerializer):
+    checks = serializers.IntegerField(min_value=1, max_value=30_000, required=False, allow_null=True)
+
+
+class ForecastSerializer(Serializer):
+    max_error = serializers.FloatField()
+    checks = serializers.IntegerField()
+    expected = serializers.IntegerField(help_text="A guess at how many samples the model would label.")
+    population = serializers.IntegerField(help_text="How many it could.")
+
+
+class CertificationSerializer(serializers.ModelSerializer[Certification]):
+    checks = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Certification
+        fields = [
+            *("id", "state", "max_error", "confidence", "attempt", "model", "training_labels", "population"),
+            *("checks", "report", "started_at", "ended_at"),
+        ]
+
+    @extend_schema_field(serializers.DictField(child=serializers.IntegerField()))
+    def get_checks(self, certification: Certification) -> dict[str, int]:
+        under_way = certification.state == Certification.State.CHECKING
+        return {
+            "total": len(certification.places),
+            **(certifying.check_counts(certification.pool) if under_way else {}),
+        }
+
+
+class RemovedSerializer(Serializer):
+    removed = serializers.IntegerField()
+
+
+class PackSerializer(Serializer):
+    onnx = serializers.BooleanField(default=False)
+
+
+class Estimate(PoolView):
+    roles = {"GET": Role.REVIEWER}
+
+    @extend_schema(responses=EstimateSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """The model's accuracy over the whole pool, from random audit samples."""
+        return Response(EstimateSerializer(Audit(Classes(self.pool)).estimate()).data)
+
+
+class Forecasts(PoolView):
+    @extend_schema(parameters=[ForecastQuery], responses=ForecastSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """What each error bound would cover, and how many checks it would take."""
+        query = self.query(ForecastQuery)
+        errors = (query["max_error"],) if "max_error" in query else certifying.CHOICES
+        found = certifying.forecasts(Audit(Classes(self.pool)), confidence=query["confidence"], errors=errors)
+        return Response([asdict(forecast) for forecast in found])
+
+
+class Certifications(PoolView):
+    @extend_schema(operation_id="certifications_list", responses=CertificationSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        return Response(CertificationSerializer(self.pool.certifications.order_by("pk"), many=True).data)
+
+    @extend_schema(request=StartSerializer, responses={202: CertificationSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Freeze the model and draw checks. Once the state is "checking", `next` serves them first."""
+        made = certifying.start(pool=self.pool, user=self.user, **self.body(StartSerializer))
+        return Response(CertificationSerializer(made).data, status=202)
+
+
+class CertificationView(PoolView):
+    def act(self, pk: int, action: Any = None) -> Response:
+        certification = get_object_or_404(self.pool.certifications, pk=pk)
+        if action:
+            action(certification)
+        return Response(CertificationSerializer(certification).data)
+
+
+class OneCertification(CertificationView):
+    @extend_schema(responses=CertificationSerializer)
+    def get(self, request: Request, slug: str, id: int) -> Response:
+        return self.act(id)
+
+
+class Conclude(CertificationView):
+    @extend_schema(request=None, responses=CertificationSerializer)
+    def post(self, request: Request, slug: str, id: int) -> Response:
+        """Run the test, and label what passes. Checks without a settled human label count as errors."""
+        return self.act(id, certifying.conclude)
+
+
+class Cancel(CertificationView):
+    @extend_schema(request=None, responses=CertificationSerializer)
+    def post(self, request: Request, slug: str, id: int) -> Response:
+        """The checks' labels are kept."""
+        return self.act(id, certifying.cancel)
+
+
+class ModelLabels(PoolView):
+    @extend_schema(responses={200: RemovedSerializer})
+    def delete(self, request: Request, slug: str) -> Response:
+        """Take back all of the model's labels."""
+        return Response({"removed": certifying.take_back(self.pool)})
+
+
+class Model(FileView):
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str) -> HttpResponseBase:
+        """The zip that the last POST here packed."""
+        try:
+            return FileResponse(model_archive(self.pool).open("rb"), as_attachment=True, filename=f"{slug}-model.zip")
+        except FileNotFoundError:
+            raise Http404("No model has been packed yet. POST to this URL first.") from None
+
+    @extend_schema(request=PackSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Pack the model as it is now. GET it once the job is done."""
+        job = control.ask_once("pack-model", pool=self.pool, **self.body(PackSerializer))
+        return Response(JobSerializer(job).data, status=202)

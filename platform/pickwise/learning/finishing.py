@@ -1,0 +1,111 @@
+"""The jobs that finish a pool: freezing a model, finding mistakes and exporting a model."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from al_engine.assurance import certificate
+from al_engine.data import Predictions
+from al_engine.errors import InputError
+from pickwise import bulk
+from pickwise.jobs.running import Attempt
+from pickwise.labeling import rankings
+from pickwise.labeling.models import Suspect
+from pickwise.learning import certifying, training
+from pickwise.learning.audit import Audit
+from pickwise.learning.models import Certification, ModelVersion, model_archive, serving_version
+from pickwise.learning.snapshot import Snapshot
+from pickwise.pools.classes import Classes
+from pickwise.pools.locking import locked
+from pickwise.pools.models import Pool, Sample
+
+LEAST_SUSPICION = 0.5
+MOST_SUSPECTS = 5000
+
+
+def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
+    certification = Certification.objects.get(pk=certification_id)
+    current = _learnable(certification.pool)
+    pool, version = current.pool, training.up_to_date(attempt, current)
+    attempt.progress("Freezing the model", 0)
+    shutil.rmtree(certification.folder, ignore_errors=True)
+    scores = _export(current, version, certification.folder / "model")
+    with attempt.publishing(), locked(pool):
+        classes = Classes(pool)
+        found = certifying.candidates(classes, rankings.best(scores, classes))
+        (plan,) = certifying.plans(Audit(classes), found, [certification.terms], checks)
+        if not plan.checks:
+            raise InputError("There are no unlabelled samples left for the model to label.")
+        # Not from the pool's seed: each attempt needs checks that nobody could have foreseen.
+        places = certificate.draw(plan, np.random.default_rng())
+        save_file(found._asdict(), certification.folder / certifying.PREDICTIONS)
+        for ids in bulk.chunks(found.ids[places].tolist()):
+            Sample.objects.filter(pk__in=ids).update(role=Sample.Role.CHECK)
+        Pool.objects.filter(pk=pool.pk).update(checking=True)
+        Certification.objects.filter(pk=certification_id).update(
+            state=Certification.State.CHECKING,
+            model=version.info.choices["Model"],
+            training_labels=len(current.labels.ids),
+            population=len(found.ids),
+            reach=plan.reach,
+            places=places.tolist(),
+        )
+
+
+def find_mistakes(attempt: Attempt) -> dict[str, int]:
+    """Among training labels only: correcting just the audit labels that the model disputes would flatter it."""
+    current = _learnable(Pool.objects.get(pk=attempt.job.pool_id or 0))
+    pool, labels = current.pool, current.labels
+    found = current.learner.suspects(
+        training.up_to_date(attempt, current).info, current.samples, labels, progress=attempt.progress
+    )
+    given = dict(zip(labels.ids.tolist(), labels.classes.tolist(), strict=True))
+    rows = zip(found.ids.tolist(), found.classes.tolist(), found.scores.tolist(), strict=True)
+    doubted = [(pk, given[pk], instead, score) for pk, instead, score in rows if score > LEAST_SUSPICION][
+        :MOST_SUSPECTS
+    ]
+    with attempt.publishing(), locked(pool):
+        existing = Sample.objects.only("pk").in_bulk([row[0] for row in doubted])
+        pool.suspects.all().delete()
+        kept = [row for row in doubted if row[0] in existing]
+        bulk.insert(Suspect, ("sample_id", "label_id", "instead_id", "score"), kept, pool_id=pool.pk)
+    return {"labels": len(given), "suspects": len(kept)}
+
+
+def export_model(pool: Pool, folder: Path, *, onnx: bool) -> None:
+    """The network that ranks the pool now, with a last layer for its latest labels."""
+    current, version = _learnable(pool), serving_version(pool)
+    if version is None:
+        raise InputError("This pool has no model yet. Start Pickwise with `run`, and let it train one.")
+    _export(current, version, folder, onnx=onnx)
+
+
+def pack_model(attempt: Attempt, onnx: bool) -> None:
+    pool = Pool.objects.get(pk=attempt.job.pool_id or 0)
+    archive = model_archive(pool)
+    with tempfile.TemporaryDirectory(dir=pool.cache) as scratch:
+        export_model(pool, Path(scratch, "model"), onnx=onnx)
+        Path(shutil.make_archive(f"{scratch}/packed", "zip", scratch, "model")).replace(archive)
+
+
+def _learnable(pool: Pool) -> Snapshot:
+    current = Snapshot(pool)
+    if len(np.unique(current.labels.classes)) < 2:
+        raise InputError("There is no model yet. Label some samples of at least two classes first.")
+    return current
+
+
+def _export(current: Snapshot, version: ModelVersion, folder: Path, *, onnx: bool = False) -> Predictions:
+    classes = Classes(current.pool)
+    about = {"Pool": current.pool.name, "Accuracy": "Not measured."}
+    estimate = Audit(classes).estimate()
+    if (found := estimate.accuracy) and version == serving_version(current.pool):
+        about["Accuracy"] = (
+            f"{found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%}), against the labels of "
+            f"{estimate.answers:,} random samples of the pool that it never learnt from."
+        )
+    names = {pk: label_class.name for pk, label_class in classes.by_id.items()}
+    return current.learner.export(version.info, current.labels, folder, class_names=names, about=about, onnx=onnx)

@@ -1,0 +1,49 @@
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+
+from pickwise.jobs.models import Job
+from pickwise.labeling import progress, reviewing
+from pickwise.learning import certifying
+from pickwise.learning.audit import Audit
+from pickwise.learning.models import Certification, model_archive
+from pickwise.pools.access import Access
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import Role
+from pickwise.web.base import Context, pool_page
+
+
+@pool_page("pool/finish.html", Role.MANAGER)
+def finish(request: HttpRequest, access: Access) -> Context:
+    pool = access.pool
+    audit, past = Audit(Classes(pool)), list(pool.certifications.order_by("-pk"))
+    under_way = past.pop(0) if past and past[0].is_open else None
+    latest = {
+        name: Job.objects.filter(pool_id=pool.pk, name=name).last()
+        for name in ("freeze", "find-mistakes", "pack-model")
+    }
+    return {
+        "progress": progress.of_pool(pool),
+        "has_model": len(audit.best.ids) > 0,
+        "audited": int(audit.known.sum()),
+        "under_way": under_way,
+        "checks": certifying.check_counts(pool) if pool.checking else None,
+        "forecasts": [] if under_way else certifying.forecasts(audit),
+        "attempt": certifying.next_attempt(pool),
+        "past": past,
+        "suspects": reviewing.suspects(pool).count(),
+        "is_packed": model_archive(pool).exists(),
+        **{name.replace("-", "_"): job for name, job in latest.items()},
+    }
+
+
+@pool_page("pool/report.html", Role.REVIEWER)
+def report(request: HttpRequest, access: Access, id: int) -> Context:
+    certification: Certification = get_object_or_404(access.pool.certifications.exclude(report=None), pk=id)
+    found = certification.report or {}
+    tested = [test for test in found["tests"] if test["level"]]
+    return {
+        "certification": certification,
+        "report": found,
+        "tests": tested,
+        "rate": found["errors"] / max(found["checks"], 1),
+    }

@@ -1,0 +1,133 @@
+"""Audit samples and the estimate that rests on them. Predictions are published by hand, so the truth is known."""
+
+import numpy as np
+import pytest
+
+from al_engine.data import ModelInfo
+from pickwise.labeling import auditing, rankings
+from pickwise.labeling.leasing import next_samples
+from pickwise.labeling.merging import merge
+from pickwise.labeling.models import Via
+from pickwise.labeling.submitting import Row, submit
+from pickwise.learning import history, snapshot
+from pickwise.learning.models import ModelVersion
+from tests.factories import add_rows, api_for, make_pool, make_user, publish_ranking
+
+pytestmark = pytest.mark.django_db
+
+
+def truth(key):
+    return "cat" if int(key) % 4 else "dog"
+
+
+def predict(pool, wrong_every=5):
+    """Wrong about one sample in so many, where it says "fox"."""
+    keys = pool.samples.values_list("key", flat=True)
+    publish_ranking(pool, [], {key: (truth(key) if int(key) % wrong_every else "fox", 0.9) for key in keys})
+
+
+def train(pool):
+    pool.refresh_from_db()
+    details = vars(ModelInfo("v", "cnn", 0, {}, [], [1.0], 0, "", ""))
+    return ModelVersion.objects.create(pool=pool, details=details, sequence=pool.sequence, serving=True)
+
+
+def audit(pool, user, count, skip=lambda key: False):
+    keys = [item.sample.key for item in next_samples(pool=pool, user=user, count=count, audit_only=True)]
+    rows = [Row(key=key, action="skip") if skip(key) else Row(key=key, label=truth(key)) for key in keys]
+    assert submit(pool=pool, user=user, rows=rows, via=Via.API).accepted == count
+
+
+@pytest.fixture
+def pool():
+    pool = make_pool(classes=("cat", "dog", "fox"), samples=0, audit_percent=10)
+    add_rows(pool, range(3000))
+    train(pool)
+    predict(pool)
+    return pool
+
+
+@pytest.fixture
+def ada():
+    return make_user("ada", admin=True)
+
+
+def estimate(user):
+    return api_for(user).get("/api/v1/pools/pets/estimate/").json()
+
+
+def covers(share, value):
+    return share["low"] <= value <= share["high"]
+
+
+@pytest.mark.parametrize("at_once", [1, 7, 100])
+def test_a_tenth_of_the_queue_is_blind_and_random_and_never_trained_on(pool, ada, at_once):
+    served = []
+    while len(served) < 100:
+        batch = next_samples(pool=pool, user=ada, count=min(at_once, 100 - len(served)))
+        submit(pool=pool, user=ada, rows=[Row(item.sample.pk, label="cat") for item in batch], via=Via.API)
+        served += batch
+    blind = [item.sample for item in served if not item.suggestions]
+    assert blind == list(auditing.reserve(pool)[:10]) == list(pool.samples.filter(role="audit").order_by("draw"))
+    trained = snapshot.of_pool(pool.pk).labels.ids
+    assert len(trained) == 90
+    assert not np.isin([sample.pk for sample in blind], trained).any()
+
+
+def test_too_few_gives_no_number_and_enough_gives_accuracy_confusions_and_shares(pool, ada):
+    audit(pool, ada, 29)
+    assert estimate(ada)["accuracy"] is None
+    assert "29 random audit samples" in estimate(ada)["why_not"]
+    audit(pool, ada, 171)
+    found = estimate(ada)
+    assert (found["answers"], found["unknown"]) == (200, 0)
+    assert covers(found["accuracy"], 0.8)
+    assert [found["confusions"][0][name] for name in ("given", "predicted")] == ["cat", "fox"]
+    assert covers(found["shares"][0]["share"], 0.75)
+
+
+def test_skipping_the_models_mistakes_does_not_flatter_it(pool, ada):
+    predict(pool, wrong_every=11)
+    audit(pool, ada, 200, skip=lambda key: int(key) % 11 == 0)
+    assert estimate(ada)["accuracy"]["value"] == 1
+    assert covers(estimate(ada)["accuracy"], 10 / 11)
+
+
+def test_added_samples_suspend_the_estimate_until_their_share_is_labelled(pool, ada):
+    audit(pool, ada, 60)
+    add_rows(pool, range(3000, 6000))
+    predict(pool)
+    assert "added to the pool" in estimate(ada)["why_not"]
+    audit(pool, ada, 90)
+    assert estimate(ada)["answers"] == 150
+
+
+def test_imported_labels_join_the_audit_but_count_only_once_the_model_has_forgotten_them(pool, ada):
+    cats = [Row(key=str(n), label="cat") for n in range(3000) if truth(n) == "cat"]
+    submit(pool=pool, user=None, rows=cats, via=Via.FILE)
+    train(pool)
+    audit(pool, ada, 25)
+    predict(pool)
+    assert "retrains without them" in estimate(ada)["why_not"]
+    train(pool)
+    found = estimate(ada)
+    assert found["answers"] > 70
+    assert covers(found["shares"][0]["share"], 0.75)
+
+
+def test_a_merge_takes_effect_at_once(pool, ada):
+    audit(pool, ada, 200)
+    merge(label_class=pool.classes.get(name="fox"), into=pool.classes.get(name="cat"), user=ada, via=Via.API)
+    assert covers(estimate(ada)["accuracy"], 0.95)
+
+
+@pytest.mark.parametrize(("wrong_before", "advice"), [(2, "still pays"), (5, "pays little"), (6, "isn't clear")])
+def test_the_curve_scores_earlier_models_on_todays_audit_and_says_if_labelling_pays(pool, ada, wrong_before, advice):
+    for labels, wrong_every in ((95, 3), (100, wrong_before), (200, 5)):
+        predict(pool, wrong_every)
+        history.keep_checkpoint(pool, rankings.predictions(pool, rankings.latest(pool)), labels, train(pool), 0)
+    audit(pool, ada, 250)
+    found = estimate(ada)
+    assert [point["labels"] for point in found["curve"]] == [100, 200]
+    assert covers(found["curve"][0]["accuracy"], 1 - 1 / wrong_before)
+    assert advice in found["advice"]
