@@ -3,17 +3,21 @@
 accuracy     label 500 through the API while the workers retrain, and score the exported predictions
 first-queue  seconds from the end of an import to the first queue that the engine chose
 refresh      with 1,000 labels and a retrain running, seconds from a label's commit to a queue that reflects it
+refresh-10x  the same, with ten times the samples
 """
 
 import argparse
 import csv
 import io
+import itertools
 import statistics
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 import psutil
+from PIL import Image, ImageChops
 
 from tests.installation import Installation, wait_until
 
@@ -24,12 +28,24 @@ def truth(key):
     return key.split("/")[-2]
 
 
-def add_pool(pickwise, folder, **settings):
+def shifted_copies(folder, archive):
+    """Ten times as many images, all different: each is also moved by a pixel or two in nine ways."""
+    shifts = [*itertools.product((-1, 0, 1), repeat=2), (2, 0)]
+    with zipfile.ZipFile(archive, "w") as packed:
+        for path in folder.glob("*/*"):
+            image = Image.open(path)
+            for number, shift in enumerate(shifts):
+                ImageChops.offset(image, *shift).save(moved := io.BytesIO(), "BMP")
+                packed.writestr(f"{path.parent.name}/{path.stem}-{number}.bmp", moved.getvalue())
+    return archive
+
+
+def add_pool(pickwise, folder, source=None, **settings):
     pickwise.start()
     api = pickwise.api("admin")
     classes = sorted(path.name for path in folder.iterdir())
     api("POST", "pools/", slug="pool", classes=classes, seed=0, **settings)
-    pickwise.command("add", "pool", folder)
+    pickwise.command("add", "pool", source or folder)
     return api
 
 
@@ -73,13 +89,15 @@ def first_queue(pickwise, folder):
     print(api("GET", POOL)["engine"]["model"]["choices"])
 
 
-def refresh(pickwise, folder):
+def refresh(pickwise, folder, source=None):
     # Few steps at first, as only the size of the network matters here. Then many, so that the retrain lasts.
-    api = add_pool(pickwise, folder, steps=100)
+    api = add_pool(pickwise, folder, source, steps=100)
     api.label_next("pool", 1000, truth)
     settle(api)
+    idle = page_milliseconds(api)
     api("PATCH", POOL, steps=100_000)
     wait_until(lambda: any(job["state"] == "running" and job["stage"].startswith("Train") for job in jobs(api)), 600, 1)
+    print(f"A page of samples: median {idle:.1f} ms when idle, {page_milliseconds(api):.1f} ms during a retrain")
     waits, requests = [], []
     for _ in range(30):
         started = time.perf_counter()
@@ -95,13 +113,27 @@ def refresh(pickwise, folder):
         print(child.cmdline()[-1], f"peak {peak_megabytes(child):.0f} MB")
 
 
+def refresh_large(pickwise, folder):
+    refresh(pickwise, folder, shifted_copies(folder, pickwise.folder / "shifted.zip"))
+
+
+def page_milliseconds(api):
+    times = []
+    for _ in range(50):
+        time.sleep(0.05)
+        started = time.perf_counter()
+        api("GET", POOL + "samples/")
+        times.append(1000 * (time.perf_counter() - started))
+    return statistics.median(times)
+
+
 def peak_megabytes(process: psutil.Process):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 if __name__ == "__main__":
-    parts = {"accuracy": accuracy, "first-queue": first_queue, "refresh": refresh}
+    parts = {"accuracy": accuracy, "first-queue": first_queue, "refresh": refresh, "refresh-10x": refresh_large}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path)

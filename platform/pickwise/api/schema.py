@@ -17,7 +17,7 @@ ERRORS = {
 class Schema(AutoSchema):
     """Adds the role that each operation needs, and the errors that any may give."""
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         said = inspect.cleandoc(getattr(self.view, self.method.lower()).__doc__ or "")
         roles = getattr(self.view, "roles", None)
         return said if roles is None else f"{said}\n\nNeeds the {roles.get(self.method, 'manager')} role.".strip()

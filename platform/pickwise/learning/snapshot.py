@@ -84,7 +84,8 @@ class Snapshot:
         rows = np.flatnonzero(wanted)
         first_with_content = np.full(len(wanted), -1)
         first_with_content[catalogue.contents[rows[::-1]]] = rows[::-1]
-        return catalogue.ids.take(rows[first_with_content[catalogue.contents[rows]] == rows])
+        askable: Ids = catalogue.ids[rows[first_with_content[catalogue.contents[rows]] == rows]]
+        return askable
 
     def _skipped_by_everyone(self) -> Ids:
         """They would stay at the head of the queue for ever."""
