@@ -99,7 +99,7 @@ def answer(pool, user, key, said, via=Via.PAGE, **more):
     assert not outcome.rejected
 
 
-def publish_ranking(pool, queue=(), predicted=None):
+def publish_ranking(pool, queue=(), predicted=None, holdouts=0):
     """Publishes a ranking of these keys, with `predicted` as {key: (class name, confidence)}."""
     ids, classes = dict(pool.samples.values_list("key", "pk")), dict(pool.classes.values_list("name", "pk"))
     rows = sorted((ids[key], classes[name], sure) for key, (name, sure) in (predicted or {}).items())
@@ -110,7 +110,7 @@ def publish_ranking(pool, queue=(), predicted=None):
     ranking = Ranking(np.array([ids[key] for key in queue]), ["A hard one."] * len(queue), "margin", len(rows), scores)
     pool.refresh_from_db()
     name = rankings.store_predictions(pool, scores)
-    rankings.publish(pool=pool, ranking=ranking, sequence=pool.sequence, predictions=name)
+    rankings.publish(pool=pool, ranking=ranking, sequence=pool.sequence, holdouts=holdouts, predictions=name)
 
 
 def run_jobs(*names):

@@ -61,7 +61,7 @@ def test_undo_and_the_recent_strip_correct_labels_also_after_a_reload(start):
     assert shown_key(page) == "2.png"
     press(page, "2", "ArrowLeft", "ArrowRight")
     assert shown_key(page) == "1.png"
-    press(page, "2")
+    press(page, "2", "ArrowLeft", " ")
     all_saved(page)
     assert (shown_key(page), said(pool)) == ("3.png", {"0.png": "cat", "1.png": "dog", "2.png": "dog"})
     page.reload()

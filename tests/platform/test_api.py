@@ -120,6 +120,8 @@ def test_the_feed_misses_no_event_across_pages_and_pauses(api, ada):
         ("key=3.PNG", "3"),
         ("metadata=station=A=1", "4"),
         ("metadata=depth=5&metadata=station=B", "5"),
+        ("metadata=2020=x", "5"),
+        ('metadata=a"é.b=y', "5"),
         ("prediction=dog", "13"),
         ("prediction=dog&min_confidence=0.7", "1"),
         ("max_confidence=0.7", "3"),
@@ -132,7 +134,7 @@ def test_filters_and_their_counts(api, ada, query, keys):
     answer(pool, ada, "1.png", "cat")
     api.post(POOL + "labels/", {"labels": [{"key": "2.png", "label": "dog", "annotator": "Lab"}]})
     pool.samples.filter(key="4.png").update(metadata={"station": "A=1", "depth": "5"})
-    pool.samples.filter(key="5.png").update(metadata={"station": "B", "depth": 5})
+    pool.samples.filter(key="5.png").update(metadata={"station": "B", "depth": 5, "2020": "x", 'a"é.b': "y"})
     publish_ranking(pool, [], {"0.png": ("cat", 0.9), "1.png": ("dog", 0.8), "3.png": ("dog", 0.6)})
     found = api.get(f"{POOL}samples/?{query}").json()["results"]
     assert "".join(sample["key"][0] for sample in found) == keys
@@ -175,3 +177,11 @@ def test_a_page_of_one_user_cannot_save_under_another(ada):
     make_pool()
     rows = {"labels": [{"key": "0.png", "label": "cat"}]}
     assert browser_for(ada).post(POOL + "labels/", rows, HTTP_X_PAGE_USER=str(ada.pk + 1)).status_code == 401
+
+
+def test_an_annotator_cannot_learn_anothers_answer_by_trying_labels(ada):
+    pool = make_pool(overlap=2)
+    answer(pool, ada, "0.png", "cat")
+    guesses = {"labels": [{"key": "0.png", "label": name} for name in ("cat", "dog")], "dry_run": True}
+    first, second = api_for(make_user("ann", pool)).post(POOL + "labels/", guesses).json()["rejected"]
+    assert first["reason"] == second["reason"]

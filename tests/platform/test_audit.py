@@ -3,14 +3,12 @@
 import numpy as np
 import pytest
 
-from al_engine.data import ModelInfo
 from pickwise.labeling import auditing, rankings
 from pickwise.labeling.leasing import next_samples
 from pickwise.labeling.merging import merge
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning import history, snapshot
-from pickwise.learning.models import ModelVersion
 from tests.factories import add_rows, api_for, make_pool, make_user, publish_ranking
 
 pytestmark = pytest.mark.django_db
@@ -20,20 +18,14 @@ def truth(key):
     return "cat" if int(key) % 4 else "dog"
 
 
-def predict(pool, wrong_every=5):
+def predict(pool, wrong_every=5, holdouts=0):
     """Wrong about one sample in so many, where it says "fox"."""
     keys = pool.samples.values_list("key", flat=True)
-    publish_ranking(pool, [], {key: (truth(key) if int(key) % wrong_every else "fox", 0.9) for key in keys})
+    publish_ranking(pool, [], {key: (truth(key) if int(key) % wrong_every else "fox", 0.9) for key in keys}, holdouts)
 
 
-def train(pool):
-    pool.refresh_from_db()
-    details = vars(ModelInfo("v", "cnn", 0, {}, [], [1.0], 0, "", ""))
-    return ModelVersion.objects.create(pool=pool, details=details, sequence=pool.sequence, serving=True)
-
-
-def audit(pool, user, count, skip=lambda key: False):
-    keys = [item.sample.key for item in next_samples(pool=pool, user=user, count=count, audit_only=True)]
+def audit(pool, user, count, skip=lambda key: False, asked=None):
+    keys = [item.sample.key for item in next_samples(pool=pool, user=user, count=asked or count, audit_only=True)]
     rows = [Row(key=key, action="skip") if skip(key) else Row(key=key, label=truth(key)) for key in keys]
     assert submit(pool=pool, user=user, rows=rows, via=Via.API).accepted == count
 
@@ -42,7 +34,6 @@ def audit(pool, user, count, skip=lambda key: False):
 def pool():
     pool = make_pool(classes=("cat", "dog", "fox"), samples=0, audit_percent=10)
     add_rows(pool, range(3000))
-    train(pool)
     predict(pool)
     return pool
 
@@ -105,11 +96,10 @@ def test_added_samples_suspend_the_estimate_until_their_share_is_labelled(pool, 
 def test_imported_labels_join_the_audit_but_count_only_once_the_model_has_forgotten_them(pool, ada):
     cats = [Row(key=str(n), label="cat") for n in range(3000) if truth(n) == "cat"]
     submit(pool=pool, user=None, rows=cats, via=Via.FILE)
-    train(pool)
     audit(pool, ada, 25)
     predict(pool)
     assert "retrains without them" in estimate(ada)["why_not"]
-    train(pool)
+    predict(pool, holdouts=pool.holdouts)
     found = estimate(ada)
     assert found["answers"] > 70
     assert covers(found["shares"][0]["share"], 0.75)
@@ -125,9 +115,24 @@ def test_a_merge_takes_effect_at_once(pool, ada):
 def test_the_curve_scores_earlier_models_on_todays_audit_and_says_if_labelling_pays(pool, ada, wrong_before, advice):
     for labels, wrong_every in ((95, 3), (100, wrong_before), (200, 5)):
         predict(pool, wrong_every)
-        history.keep_checkpoint(pool, rankings.predictions(pool, rankings.latest(pool)), labels, train(pool), 0)
+        history.keep_checkpoint(pool, rankings.predictions(pool, rankings.latest(pool)), labels, 0)
     audit(pool, ada, 250)
     found = estimate(ada)
     assert [point["labels"] for point in found["curve"]] == [100, 200]
     assert covers(found["curve"][0]["accuracy"], 1 - 1 / wrong_before)
     assert advice in found["advice"]
+
+
+def test_a_pool_whose_reserve_is_all_labelled_can_still_be_audited(pool, ada):
+    submit(pool=pool, user=None, rows=[Row(key=str(n), label=truth(n)) for n in range(3000)], via=Via.FILE)
+    for _ in range(2):
+        audit(pool, ada, 0, asked=5)
+    predict(pool, holdouts=pool.holdouts)
+    assert covers(estimate(ada)["accuracy"], 0.8)
+    assert pool.holdouts == 1
+
+
+def test_browsing_by_prediction_cannot_single_out_the_audit_labels_that_the_model_disputes(pool, ada):
+    audit(pool, ada, 100)
+    for query in ("disagrees=true", "label=cat&prediction=fox"):
+        assert api_for(ada).get(f"/api/v1/pools/pets/samples/counts/?{query}").json()["samples"] == 0

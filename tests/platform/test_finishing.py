@@ -10,6 +10,7 @@ from django.core.management import call_command
 
 import al_engine
 from pickwise.cli.commands import export_model
+from pickwise.jobs import queueing
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning import snapshot
@@ -101,6 +102,7 @@ def test_nothing_shows_a_checks_prediction_and_an_import_cannot_answer_it(scene)
     assert {key for key, row in scene.exported().items() if not row["prediction"]} == keys
     assert scene.api.get(f"{POOL}samples/{checks[0].pk}/").json()["prediction"] is None
     assert "Hidden while" in browser_for(scene.ada).get(f"/pools/digits/samples/{checks[0].pk}/").text
+    assert scene.api.get(f"{POOL}samples/{checks[0].pk}/similar/").json() == []
     for label_class in scene.pool.classes.all():
         listed = scene.api.get(f"{POOL}samples/?prediction={label_class.name}&limit=400").json()["results"]
         gridded = scene.api.post(POOL + "grid/", {"class_id": label_class.pk, "count": 200}).json()["samples"]
@@ -155,3 +157,15 @@ def test_the_exported_and_the_downloaded_model_give_the_pools_own_latest_predict
                 rows[key]["prediction"],
                 pytest.approx(float(rows[key]["confidence"]), abs=0.02),
             )
+
+
+def test_a_reviewers_decision_by_api_settles_a_check_and_a_cancelled_freeze_ends(scene):
+    scene.teach()
+    made = scene.api.post(POOL + "certifications/", {"max_error": 0.2}).json()
+    queueing.cancel(name="freeze")
+    assert scene.api.get(f"{POOL}certifications/{made['id']}/").json()["state"] == "cancelled"
+    scene.start()
+    scene.check(60, lambda key: {"action": "unsure"})
+    disputed = scene.api.get(POOL + "review/").json()["results"]
+    scene.api.post(POOL + "review/", {"labels": [{"key": s["key"], "label": s["key"][0]} for s in disputed]})
+    assert scene.conclude()["report"]["unresolved"] == 0

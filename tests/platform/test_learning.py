@@ -152,3 +152,14 @@ def test_neighbours_share_a_class_and_a_deleted_sample_leaves_nothing_behind(poo
     run_jobs()
     assert sample.pk not in scored(pool)
     assert api.get("/api/v1/pools/digits/").json()["samples"] == 119
+
+
+def test_what_the_people_now_working_have_all_skipped_leaves_the_ranking(pool, monkeypatch):
+    monkeypatch.setattr(snapshot, "RECENT_EVENTS", 2)
+    first, second, third = pool.samples.order_by("-draw")[:3]
+    ann = make_user("ann")
+    answer(pool, make_user("gone"), first.key, "0")
+    answer(pool, ann, second.key, "skip")
+    assert second.pk in snapshot.of_pool(pool.pk).askable()
+    answer(pool, ann, third.key, "0")
+    assert second.pk not in snapshot.of_pool(pool.pk).askable()

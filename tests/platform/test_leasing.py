@@ -69,6 +69,8 @@ def test_answers_and_live_leases_together_fill_the_overlap_and_the_second_person
     ann, bob, cat = people(pool, 3)
     publish_ranking(pool, ["0.png"], {"0.png": ("cat", 0.9)})
     assert next_samples(pool=pool, user=ann, count=1)[0].suggestions
+    assert grid.turn_page(pool=pool, user=bob, label_class=pool.classes.get(name="cat"), count=1) == []
+    assert next_samples(pool=pool, user=bob, count=1)[0].suggestions == []
     answer(pool, ann, "0.png", "cat")
     publish_ranking(pool, [], {"0.png": ("cat", 0.99)})
     assert served(pool, ann) == []
@@ -114,6 +116,7 @@ def test_samples_picked_out_of_the_grid_head_the_queue_and_leave_the_grid():
     (ann,) = people(pool, 1)
     publish_ranking(pool, [], {f"{n}.png": ("cat", 0.9) for n in range(10)})
     cat = pool.classes.get(name="cat")
+    served(pool, ann, 2)
     wrong = grid.turn_page(pool=pool, user=ann, label_class=cat, count=4)[2].sample
     page = grid.turn_page(pool=pool, user=ann, label_class=cat, count=10, picked_out=[wrong.pk])
     assert wrong not in [item.sample for item in page]

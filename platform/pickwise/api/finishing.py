@@ -81,7 +81,7 @@ class CertificationSerializer(serializers.ModelSerializer[Certification]):
         model = Certification
         fields = [
             *("id", "state", "max_error", "confidence", "attempt", "model", "training_labels", "population"),
-            *("checks", "report", "started_at", "ended_at"),
+            *("checks", "report", "error", "started_at", "ended_at"),
         ]
 
     @extend_schema_field(serializers.DictField(child=serializers.IntegerField()))
@@ -123,7 +123,7 @@ class Forecasts(PoolView):
 class Certifications(PoolView):
     @extend_schema(operation_id="certifications_list", responses=CertificationSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
-        return Response(CertificationSerializer(self.pool.certifications.order_by("pk"), many=True).data)
+        return Response(CertificationSerializer(certifying.certifications(self.pool), many=True).data)
 
     @extend_schema(request=StartSerializer, responses={202: CertificationSerializer})
     def post(self, request: Request, slug: str) -> Response:
@@ -134,7 +134,7 @@ class Certifications(PoolView):
 
 class CertificationView(PoolView):
     def act(self, pk: int, action: Any = None) -> Response:
-        certification = get_object_or_404(self.pool.certifications, pk=pk)
+        certification = get_object_or_404(certifying.certifications(self.pool), pk=pk)
         if action:
             action(certification)
         return Response(CertificationSerializer(certification).data)

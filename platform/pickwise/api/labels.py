@@ -117,6 +117,7 @@ class Submitting(PoolView):
                 via=via,
                 on_page=self.on_page,
                 dry_run=body["dry_run"],
+                blind=not self.access.reviews,
             )
             indexes = list(rows)
             rejected = malformed | unknown | {indexes[place]: why for place, why in outcome.rejected.items()}

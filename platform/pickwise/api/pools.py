@@ -84,7 +84,7 @@ class ConfirmQuery(Serializer):
     confirm = serializers.CharField(help_text="The pool's slug, again.")
 
 
-def described(pool: Pool) -> dict[str, Any]:
+def described(pool: Pool, *, for_manager: bool = True) -> dict[str, Any]:
     counts, engine, classes = progress.of_pool(pool), status.of_pool(pool), Classes(pool)
     return {
         **ListedPoolSerializer(pool).data,
@@ -96,7 +96,7 @@ def described(pool: Pool) -> dict[str, Any]:
         "engine": {
             "state": engine.state,
             "model": engine.model and asdict(engine.model),
-            "failures": [job.error for job in engine.failures],
+            "failures": [job.error if for_manager else f"A {job.name} job failed." for job in engine.failures],
         },
     }
 
@@ -123,7 +123,7 @@ class OnePool(PoolView):
 
     @extend_schema(responses=PoolSerializer)
     def get(self, request: Request, slug: str) -> Response:
-        return Response(described(self.pool))
+        return Response(described(self.pool, for_manager=self.access.manages))
 
     @extend_schema(request=PoolSettingsSerializer, responses=PoolSerializer)
     def patch(self, request: Request, slug: str) -> Response:

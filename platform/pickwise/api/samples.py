@@ -3,7 +3,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from django.core.files.storage import default_storage
-from django.http import FileResponse, Http404, HttpResponse
+from django.http import FileResponse, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
@@ -173,10 +173,7 @@ class Image(FileView):
     def get(self, request: Request, slug: str, id: int) -> HttpResponse:
         """The sample in a format that browsers show."""
         sample = get_object_or_404(self.pool.samples, pk=id)
-        try:
-            data, content_type = previews.preview(self.pool, sample, self.query(SizeQuery)["size"])
-        except FileNotFoundError:
-            raise Http404("This sample's file is missing from storage.") from None
+        data, content_type = previews.preview(self.pool, sample, self.query(SizeQuery)["size"])
         return HttpResponse(data, content_type, headers={"Cache-Control": "private, max-age=3600"})
 
 

@@ -87,7 +87,9 @@ class Next(Serving):
         body = self.body(NextSerializer)
         served = leasing.next_samples(pool=self.pool, user=self.user, **body)
         if body["audit_only"] and not served:
-            return self.serve([], "The samples that were kept for measuring accuracy are used up.")
+            return self.serve(
+                [], "The samples kept for measuring accuracy all have answers. The overview has the estimate."
+            )
         return self.serve(served, "" if served else progress.why_nothing_is_served(self.pool, self.user))
 
 

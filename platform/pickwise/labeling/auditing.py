@@ -5,9 +5,11 @@ from typing import TypeVar
 
 from django.db.models import QuerySet
 
+from pickwise.jobs import queueing
 from pickwise.pools.models import UNANSWERED, Pool, Sample
 
 T = TypeVar("T")
+HELD_OUT_AT_ONCE = 300
 
 
 def reserve(pool: Pool) -> QuerySet[Sample]:
@@ -41,11 +43,17 @@ def hold_out(pool: Pool, drawn: Sequence[Sample]) -> None:
     Those before them may have labels, from an import for one. Leaving them out would bias the sample, so they leave
     the training set, and count once a model has been trained without them.
     """
-    pool.save(update_fields=["audit_credit"])
-    if not drawn:
-        return
-    passed = reserve(pool).filter(draw__lte=max(sample.draw for sample in drawn), role=Sample.Role.TRAIN)
-    passed.filter(status__in=UNANSWERED, events=None).update(role=Sample.Role.AUDIT)
-    passed.update(role=Sample.Role.AUDIT, held_out_at=pool.sequence)
+    if drawn:
+        passed = reserve(pool).filter(draw__lte=max(sample.draw for sample in drawn), role=Sample.Role.TRAIN)
+        passed.filter(status__in=UNANSWERED, events=None).update(role=Sample.Role.AUDIT)
+        if passed.update(role=Sample.Role.AUDIT, holdout=pool.holdouts + 1):
+            pool.holdouts += 1
+            queueing.ensure("refresh", pool_id=pool.pk)
     for sample in drawn:
         sample.role = Sample.Role.AUDIT
+    pool.save(update_fields=["audit_credit", "holdouts"])
+
+
+def hold_out_labelled(pool: Pool) -> None:
+    """For when an audit is asked for, and the reserve has no sample left to label. Needs the pool's lock."""
+    hold_out(pool, list(reserve(pool).exclude(role=Sample.Role.CHECK)[:HELD_OUT_AT_ONCE]))

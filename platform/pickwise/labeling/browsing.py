@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.fields.json import KeyTextTransform
-from django.db.models.functions import Cast, Coalesce
+from django.db.models import F, Func, Q, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
 from numpy.typing import NDArray
 
 from al_engine.data import Ids
 from al_engine.errors import InputError
 from pickwise import bulk
-from pickwise.labeling import rankings
+from pickwise.labeling import auditing, rankings
 from pickwise.labeling.models import Action, Answer, Event
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.pools.classes import Classes
@@ -53,6 +53,18 @@ class Matches:
         return sorted((row for row in rows if row[1] or row[2]), key=lambda row: (-row[1], -row[2]))
 
 
+class _Field(Func):
+    """A JSON object's field, as text. Django's own lookup takes a name such as "2020" for an array's index."""
+
+    template = "(%(expressions)s)"
+    arg_joiner = " ->> "
+    output_field = TextField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **more: Any) -> Any:
+        template = "(SELECT CAST(value AS TEXT) FROM json_each(%(expressions)s)"
+        return self.as_sql(compiler, connection, template=template, arg_joiner=") AS field WHERE field.key = ")
+
+
 def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
     stored = _in_database(classes, wanted)
     ids, labels = bulk.integer_columns(
@@ -73,6 +85,9 @@ def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
         keep &= confidences <= wanted.max_confidence
     if wanted.disagrees:
         keep &= (labels != NO_CLASS) & (predictions != NO_CLASS) & (labels != predictions)
+    if not keep.all():
+        # Correcting just the audit labels that the model disputes would flatter it.
+        keep &= ~np.isin(ids, bulk.integer_columns(auditing.reserve(classes.pool).filter(role=Sample.Role.AUDIT), "pk"))
     return Matches(ids[keep], labels[keep], predictions[keep], confidences[keep])
 
 
@@ -94,5 +109,5 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
         name, equals, value = condition.partition("=")
         if not equals:
             raise InputError(f"Write a metadata filter as name=value, not {condition!r}.")
-        samples = samples.filter(Exact(Cast(KeyTextTransform(name.strip(), "metadata"), TextField()), value.strip()))
+        samples = samples.filter(Exact(_Field(F("metadata"), Value(name.strip())), value.strip()))
     return samples

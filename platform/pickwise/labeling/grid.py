@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import chain, islice
 
 import numpy as np
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
 
 from al_engine.data import Ids
 from al_engine.errors import InputError
@@ -17,7 +18,6 @@ from pickwise.pools.locking import locked
 from pickwise.pools.models import NOT_OPEN, LabelClass, Pool, Sample
 
 LARGEST_PAGE = 200
-PICKED_OUT = "You picked this out of the grid."
 
 
 def counts(pool: Pool) -> dict[int, int]:
@@ -39,10 +39,11 @@ def turn_page(
     rows = rows[np.argsort(-best.confidences[rows], kind="stable")]
     with locked(pool):
         last_page = Lease.objects.filter(pool=pool, user=user, in_grid=True)
-        last_page.filter(sample_id__in=picked_out).update(in_grid=False, reason=PICKED_OUT)
+        last_page.filter(sample_id__in=picked_out).update(in_grid=False, reason=leasing.PICKED_OUT)
         last_page.delete()
-        in_own_queue = Lease.objects.filter(sample=OuterRef("pk"), user=user)
-        unanswered = Sample.objects.filter(~Exists(in_own_queue), status=Sample.Status.OPEN, role=Sample.Role.TRAIN)
+        # Even with overlap, only one person sees a sample's suggestion.
+        leased = Lease.objects.filter(Q(user=user) | Q(expires_at__gt=timezone.now()), sample=OuterRef("pk"))
+        unanswered = Sample.objects.filter(~Exists(leased), status=Sample.Status.OPEN, role=Sample.Role.TRAIN)
         free = leasing.with_room(pool, user, unanswered)
 
         def serve(part: Ids) -> list[leasing.Served]:

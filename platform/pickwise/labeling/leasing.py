@@ -27,6 +27,7 @@ SECOND_OPINION = "This sample needs more than one opinion."
 RANDOM = "Chosen at random."
 AUDIT = "Chosen at random to measure the model, so it has no suggestion."
 CHECK = "A random check of the model before it labels the rest, so it has no suggestion."
+PICKED_OUT = "You picked this out of the grid."
 UNDONE = "You took back your answer."
 
 
@@ -51,11 +52,21 @@ def next_samples(*, pool: Pool, user: User, count: int, audit_only: bool = False
             offered = chain(held.values(), auditing.mix(pool, others, audits))
         chosen = list(islice(_once_each(offered), count))
         auditing.hold_out(pool, [sample for sample, reason, _ in chosen if reason == AUDIT and sample.pk not in held])
+        if audit_only and not chosen:
+            auditing.hold_out_labelled(pool)
 
         classes = Classes(pool)
         all_guesses = rankings.guesses(rankings.predictions(pool, ranking), classes, [s.pk for s, _, _ in chosen])
+        # Two people who are shown one suggestion agree more than they would have.
+        others_leases = live_leases(pool).exclude(user=user).exclude(suggestion=None)
+        suggested = set(others_leases.values_list("sample", flat=True)) if pool.overlap > 1 else set()
         served = [
-            Served(sample, reason, _suggestions(pool, sample, guesses), version)
+            Served(
+                sample,
+                reason,
+                [] if sample.pk in suggested or reason == PICKED_OUT else _suggestions(pool, sample, guesses),
+                version,
+            )
             for (sample, reason, version), guesses in zip(chosen, all_guesses, strict=True)
         ]
         lease(pool, user, served)
@@ -92,7 +103,9 @@ Candidate = tuple[Sample, str, int | None]
 
 
 def _still_held(pool: Pool, user: User, available: QuerySet[Sample]) -> dict[int, Candidate]:
-    leases = list(Lease.objects.filter(pool=pool, user=user, in_grid=False).order_by("pk"))
+    leases = sorted(
+        Lease.objects.filter(pool=pool, user=user, in_grid=False), key=lambda own: (own.reason != PICKED_OUT, own.pk)
+    )
     wanted = available.filter(Q(status__in=WANTED) | Q(status=Sample.Status.MODEL, role=Sample.Role.AUDIT))
     samples = wanted.in_bulk([own.sample_id for own in leases])
     return {pk: (samples[pk], own.reason, own.ranking_version) for own in leases if (pk := own.sample_id) in samples}

@@ -126,6 +126,8 @@ class Ranking(models.Model):
     version = models.BigIntegerField()
     # The last event of the log that it reflects.
     sequence = models.BigIntegerField()
+    # The pool's `holdouts` that its whole model, network and last layer, has learnt without.
+    holdouts = models.BigIntegerField()
     strategy = models.CharField(max_length=30)
     scored = models.BigIntegerField()
     # The head of the queue, as [sample id, reason] pairs.

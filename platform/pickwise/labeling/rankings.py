@@ -66,7 +66,7 @@ def store_predictions(pool: Pool, predictions: data.Predictions | None) -> str:
     return folder.name
 
 
-def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, predictions: str) -> None:
+def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, holdouts: int, predictions: str) -> None:
     """Needs the pool's lock."""
     last = latest(pool)
     Ranking(
@@ -74,6 +74,7 @@ def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, predictions: st
         pool=pool,
         version=last.version + 1 if last else 1,
         sequence=sequence,
+        holdouts=holdouts,
         strategy=ranking.strategy,
         scored=ranking.scored,
         queue=list(zip(ranking.ids.tolist(), ranking.reasons, strict=True)),

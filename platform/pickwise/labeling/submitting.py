@@ -52,16 +52,24 @@ class Outcome:
 
 
 def submit(
-    *, pool: Pool, user: User | None, rows: Sequence[Row], via: Via, on_page: bool = False, dry_run: bool = False
+    *,
+    pool: Pool,
+    user: User | None,
+    rows: Sequence[Row],
+    via: Via,
+    on_page: bool = False,
+    dry_run: bool = False,
+    blind: bool = False,
 ) -> Outcome:
     """Record the good rows in one transaction, and say why each other one was rejected.
 
     A row is human work if it was made `on_page`, or if it comes by API in answer to the caller's own lease.
+    A `blind` caller isn't told whether an import agrees with what people said.
     """
     if len(rows) > MOST_ROWS:
         raise InputError(f"Send at most {MOST_ROWS:,} labels at a time, not {len(rows):,}.")
     with locked(pool):
-        batch = _Batch(pool, user, rows, via, on_page)
+        batch = _Batch(pool, user, rows, via, on_page, blind)
         for index, row in enumerate(rows):
             try:
                 batch.take(row).append(index)
@@ -77,8 +85,10 @@ def submit(
 class _Batch:
     """Applies rows in order to histories held in memory, so that a row sees those before it."""
 
-    def __init__(self, pool: Pool, user: User | None, rows: Sequence[Row], via: Via, on_page: bool) -> None:
-        self.pool, self.user, self.via, self.on_page = pool, user, via.value, on_page
+    def __init__(
+        self, pool: Pool, user: User | None, rows: Sequence[Row], via: Via, on_page: bool, blind: bool
+    ) -> None:
+        self.pool, self.user, self.via, self.on_page, self.blind = pool, user, via.value, on_page, blind
         self.user_id = user.pk if user else None
         self.classes = Classes(pool)
         self.outcome = Outcome()
@@ -204,7 +214,7 @@ class _Batch:
             raise InputError("This sample is a check of the model, so a person must label it.")
         if not (entries.opinions or entries.decision):
             return False
-        if self.labels[sample_id] != self.classes.current(label_id).pk:
+        if self.blind or self.labels[sample_id] != self.classes.current(label_id).pk:
             raise InputError("A person has answered this sample, and an import doesn't override that. Use review.")
         return True
 

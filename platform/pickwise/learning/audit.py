@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from django.db.models import BigIntegerField, Case, When
-from django.db.models.functions import Coalesce
 from numpy.typing import NDArray
 
 from al_engine.assurance import estimates
@@ -15,7 +14,6 @@ from pickwise import bulk
 from pickwise.labeling import auditing, rankings
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.learning import history
-from pickwise.learning.models import serving_version
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Sample
 
@@ -31,10 +29,10 @@ class Members:
     ids: Ids
     # NO_CLASS unless it is an audit sample with a settled label.
     labels: Ids
-    held_out_at: Ids
+    holdouts: Ids
 
-    def known_to(self, predictions: Ids, learnt_through: int) -> Mask:
-        known: Mask = (self.labels != NO_CLASS) & (predictions != NO_CLASS) & (self.held_out_at < learnt_through)
+    def known_to(self, predictions: Ids, holdouts: int) -> Mask:
+        known: Mask = (self.labels != NO_CLASS) & (predictions != NO_CLASS) & (self.holdouts <= holdouts)
         return known
 
 
@@ -84,12 +82,11 @@ class Audit:
             output_field=BigIntegerField(),
         )
         usable = auditing.reserve(self.pool).exclude(status=Sample.Status.UNUSABLE)
-        self.members = Members(*bulk.integer_columns(usable, "pk", label, Coalesce("held_out_at", -1)))
-        ranking, version = rankings.latest(self.pool), serving_version(self.pool)
+        self.members = Members(*bulk.integer_columns(usable, "pk", label, "holdout"))
+        ranking = rankings.latest(self.pool)
         self.best = rankings.best(rankings.predictions(self.pool, ranking), classes)
         _, self.predictions, self.confidences = self.best.of(self.members.ids)
-        learnt_through = history.learnt_through(version, ranking.sequence) if version and ranking else 0
-        self.known = self.members.known_to(self.predictions, learnt_through)
+        self.known = self.members.known_to(self.predictions, ranking.holdouts if ranking else 0)
         self.right: Mask = self.predictions == self.members.labels
 
     def outcomes(self) -> tuple[NDArray[np.float32], Mask]:
@@ -127,7 +124,7 @@ class Audit:
             ids, classes = history.predicted(checkpoint)
             then = rankings.Best(ids, self.classes.after_merges(classes), np.ones(len(ids), np.float32))
             predictions = then.of(self.members.ids).classes
-            known = used & self.members.known_to(predictions, checkpoint.sequence)
+            known = used & self.members.known_to(predictions, checkpoint.holdouts)
             if (answers := int(known.sum())) >= estimates.LEAST_ANSWERS:
                 right = predictions == self.members.labels
                 curve.append(

@@ -15,6 +15,7 @@ from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.jobs import queueing
+from pickwise.jobs.models import Job
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Action, Answer
 from pickwise.labeling.rankings import NO_CLASS, Best
@@ -75,10 +76,20 @@ def next_attempt(pool: Pool) -> int:
     return 1 + pool.certifications.filter(looked_at=True, pk__gt=standing.pk if standing else 0).count()
 
 
+def certifications(pool: Pool) -> QuerySet[Certification]:
+    """Oldest first. One whose freezing job has failed or been cancelled is ended here, with the job's reason."""
+    job = Job.objects.filter(pool_id=pool.pk, name="freeze").last()
+    if job and job.state in (Job.State.FAILED, Job.State.CANCELLED):
+        stalled = pool.certifications.filter(pk=job.arguments["certification_id"], state=State.FREEZING)
+        if stalled.exists():
+            stalled.update(state=State.CANCELLED, error=job.error, ended_at=job.finished_at)
+    return pool.certifications.order_by("pk")
+
+
 def start(*, pool: Pool, user: User, max_error: float, confidence: float, checks: int | None = None) -> Certification:
     with locked(pool):
         terms = Terms(max_error, confidence, next_attempt(pool))
-        if pool.certifications.filter(state__in=(State.FREEZING, State.CHECKING)).exists():
+        if certifications(pool).filter(state__in=(State.FREEZING, State.CHECKING)).exists():
             raise InputError("This pool is being checked already. Finish or cancel that first.")
         if rankings.predictions(pool, rankings.latest(pool)) is None:
             raise InputError("There is no model yet. Label some samples of at least two classes first.")
@@ -101,13 +112,13 @@ def check_counts(pool: Pool) -> dict[str, int]:
 
 
 def conclude(certification: Certification) -> None:
-    """Run the test, once, and label what passes. A check without a settled human label counts as an error."""
+    """Run the test, once, and label what passes. A check without a settled label counts as an error."""
     pool = certification.pool
     with locked(pool):
         _require(certification, State.CHECKING)
         classes, frozen = Classes(pool), Best(**load_file(certification.folder / PREDICTIONS))
         places = np.array(certification.places, np.int64)
-        settled = dict(_checks(pool).filter(status=Sample.Status.DONE, source=Source.HUMAN).values_list("pk", "label"))
+        settled = dict(_checks(pool).filter(status=Sample.Status.DONE).values_list("pk", "label"))
         said = np.array([settled.get(pk, NO_CLASS) for pk in frozen.ids[places].tolist()], np.int64)
         predicted = classes.after_merges(frozen.classes)
         wrong = said != predicted[places]

@@ -11,7 +11,7 @@ from pickwise.labeling.models import Action, Via
 from pickwise.learning.models import ModelVersion, engine_folder
 from pickwise.pools import previews, samples
 from pickwise.pools.locking import locked
-from pickwise.pools.models import Pool, Sample
+from pickwise.pools.models import Erased, Pool, Sample
 from pickwise.pools.signals import sample_erased
 
 
@@ -24,6 +24,7 @@ def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
         sample.leases.all().delete()
         sample.events.update(note="")
         pool.suspects.filter(sample=sample).delete()
+        pool.erased.create(fingerprint=Erased.fingerprint_of(sample.key, sample.digest))
         log.note(pool, user, Action.DELETE, via, sample_id=sample.pk)
         samples.count_change(pool, -1)
         sample_erased.send(Sample, pool=pool, sample=sample)

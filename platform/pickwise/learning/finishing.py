@@ -85,10 +85,10 @@ def export_model(pool: Pool, folder: Path, *, onnx: bool) -> None:
 
 def pack_model(attempt: Attempt, onnx: bool) -> None:
     pool = Pool.objects.get(pk=attempt.job.pool_id or 0)
-    archive = model_archive(pool)
+    pool.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=pool.cache) as scratch:
         export_model(pool, Path(scratch, "model"), onnx=onnx)
-        Path(shutil.make_archive(f"{scratch}/packed", "zip", scratch, "model")).replace(archive)
+        Path(shutil.make_archive(f"{scratch}/packed", "zip", scratch, "model")).replace(model_archive(pool))
 
 
 def _learnable(pool: Pool) -> Snapshot:

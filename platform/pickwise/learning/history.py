@@ -7,7 +7,7 @@ import numpy as np
 from al_engine.data import Ids, Predictions
 from pickwise import bulk
 from pickwise.labeling import auditing
-from pickwise.learning.models import Checkpoint, ModelVersion
+from pickwise.learning.models import Checkpoint
 from pickwise.pools.models import Pool
 
 # Each checkpoint has about this many times the labels of the one before.
@@ -15,12 +15,7 @@ GROWTH = 1.3
 FIRST = 10
 
 
-def learnt_through(version: ModelVersion, ranking_sequence: int) -> int:
-    """Audit samples that were held out before this sequence number are new to the model."""
-    return min(version.sequence, ranking_sequence) if version.info.losses else ranking_sequence
-
-
-def keep_checkpoint(pool: Pool, scores: Predictions | None, labels: int, version: ModelVersion, sequence: int) -> None:
+def keep_checkpoint(pool: Pool, scores: Predictions | None, labels: int, holdouts: int) -> None:
     """Each band of label counts keeps its last ranking's predictions."""
     if scores is None or labels < FIRST:
         return
@@ -34,7 +29,7 @@ def keep_checkpoint(pool: Pool, scores: Predictions | None, labels: int, version
         pk=last.pk if last else None,
         pool=pool,
         labels=labels,
-        sequence=learnt_through(version, sequence),
+        holdouts=holdouts,
         predictions=pairs.tobytes(),
     ).save()
 

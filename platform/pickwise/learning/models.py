@@ -15,8 +15,8 @@ class ModelVersion(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="versions")
     # The engine's `ModelInfo`.
     details = models.JSONField()
-    # The last event of the log that it may have learnt from.
-    sequence = models.BigIntegerField()
+    # The pool's `holdouts` when its training began.
+    holdouts = models.BigIntegerField()
     # How many samples have its features, and the pool's fingerprint when all of them last did.
     scored = models.BigIntegerField(default=0)
     covers = models.CharField(max_length=64, blank=True)
@@ -39,8 +39,7 @@ class Checkpoint(models.Model):
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="checkpoints")
     labels = models.BigIntegerField()
-    # The last event that its network, or its last layer, may have learnt from.
-    sequence = models.BigIntegerField()
+    holdouts = models.BigIntegerField()
     # Pairs of a sample's id and a class's id, as little-endian 64-bit integers.
     predictions = models.BinaryField()
 
@@ -76,6 +75,8 @@ class Certification(models.Model):
     looked_at = models.BooleanField(default=False)
     # Set at the end: see `certifying.conclude`.
     report = models.JSONField(null=True)
+    # Why the model couldn't be frozen, if it couldn't.
+    error = models.TextField(blank=True)
     ended_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -27,6 +27,8 @@ def refresh(attempt: Attempt) -> None:
 
 def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) -> None:
     pool, sequence, last = current.pool, current.pool.sequence, rankings.latest(current.pool)
+    # The last layer is fitted afresh here, but a trained network remembers what it was trained on.
+    holdouts = min(version.holdouts, pool.holdouts) if version.info.losses else pool.holdouts
     (pending,) = bulk.integer_columns(leasing.live_leases(pool).filter(in_grid=False), "sample")
     # Long enough to last until the next refresh, at the rate that samples are being taken.
     demand = 2 * len(pending) + (min(sequence - last.sequence, 200) if last else 0)
@@ -37,6 +39,6 @@ def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion
     )
     predictions = rankings.store_predictions(pool, ranking.predictions)
     with attempt.publishing(), locked(pool):
-        rankings.publish(pool=pool, ranking=ranking, sequence=sequence, predictions=predictions)
-        history.keep_checkpoint(pool, ranking.predictions, len(current.labels.ids), version, sequence)
+        rankings.publish(pool=pool, ranking=ranking, sequence=sequence, holdouts=holdouts, predictions=predictions)
+        history.keep_checkpoint(pool, ranking.predictions, len(current.labels.ids), holdouts)
     rankings.prune_predictions(pool, keep=[predictions, last.predictions if last else ""])

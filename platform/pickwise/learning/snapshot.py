@@ -17,11 +17,12 @@ from al_engine.learner import Learner
 from pickwise import bulk
 from pickwise.labeling.models import Action, Answer
 from pickwise.learning.models import engine_folder
-from pickwise.pools.models import ANSWERED, MAY_HAVE_A_LABEL, Pool, Sample
+from pickwise.pools.models import ANSWERED, MAY_HAVE_A_LABEL, Pool, Sample, Source
 from pickwise.pools.samples import read_file
 
 # A worker keeps this many pools' catalogues and networks in memory.
 POOLS_KEPT = 2
+RECENT_EVENTS = 100
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,11 @@ class Snapshot:
         return askable
 
     def _skipped_by_everyone(self) -> Ids:
-        """They would stay at the head of the queue for ever."""
-        answers = Answer.objects.filter(pool=self.pool)
-        people = answers.values("user").distinct().count()
-        skips = answers.filter(action=Action.SKIP).values("sample").annotate(skips=Count("pk")).filter(skips=people)
+        """By everyone who is labelling now. Such samples would stay at the head of the queue for ever."""
+        latest = self.pool.events.filter(sequence__gt=self.pool.sequence - RECENT_EVENTS, source=Source.HUMAN)
+        people = set(latest.values_list("user", flat=True))
+        answers = Answer.objects.filter(pool=self.pool, user__in=people, action=Action.SKIP)
+        skips = answers.values("sample").annotate(skips=Count("pk")).filter(skips=len(people))
         return _ids(skips, "sample")
 
 

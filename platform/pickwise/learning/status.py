@@ -34,10 +34,11 @@ def of_pool(pool: Pool) -> Status:
 def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:
     """Its nearest neighbours in the model's features. Empty until the model has seen it."""
     version = serving_version(pool)
-    if version is None:
+    # A check's neighbours would give its prediction away.
+    if version is None or sample.pk in pool.check_ids:
         return []
     ids = features.nearest(engine_folder(pool), version.info.version, sample.pk, count).tolist()
-    found = Sample.objects.in_bulk(ids)
+    found = Sample.objects.exclude(role=Sample.Role.CHECK).in_bulk(ids)
     return [found[pk] for pk in ids if pk in found]
 
 

@@ -41,14 +41,14 @@ def up_to_date(attempt: Attempt, current: snapshot.Snapshot) -> ModelVersion:
 
 
 def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersion | None) -> ModelVersion:
-    pool, sequence = current.pool, current.pool.sequence
+    pool, holdouts = current.pool, current.pool.holdouts
     info = current.learner.retrain(
         current.samples, current.labels, previous=previous.info if previous else None, progress=attempt.progress
     )
     with attempt.publishing(), locked(pool):
         replaced = serving_version(pool)
         version = ModelVersion.objects.create(
-            pool=pool, details=asdict(info), sequence=sequence, serving=replaced is None
+            pool=pool, details=asdict(info), holdouts=holdouts, serving=replaced is None
         )
         pool.versions.filter(
             pk__in=list(pool.versions.order_by("-pk").values_list("pk", flat=True)[VERSIONS_KEPT:])

@@ -1,4 +1,6 @@
+import hashlib
 import secrets
+import unicodedata
 from functools import cached_property
 from pathlib import Path
 
@@ -58,6 +60,8 @@ class Pool(models.Model):
     reserve = models.BigIntegerField(default=DRAW_RANGE // 10)
     # Rises by `audit_percent` with each new lease, and each 100 pays for an audit sample.
     audit_credit = models.BigIntegerField(default=0)
+    # Counts the times that labelled samples were taken out of training to become audit samples.
+    holdouts = models.BigIntegerField(default=0)
     # Whether some samples are a certification's checks now.
     checking = models.BooleanField(default=False)
     # The log's sequence number at the latest certification whose labels stand, if there is one.
@@ -206,8 +210,8 @@ class Sample(models.Model):
     # A seeded random number below DRAW_RANGE.
     draw = models.BigIntegerField()
     role = models.CharField(max_length=10, choices=Role, default=Role.TRAIN)
-    # If it had a label before it became an audit sample: the log's sequence number then. Older models have seen it.
-    held_out_at = models.BigIntegerField(null=True)
+    # If it had a label before it became an audit sample: the pool's `holdouts` then. Older models have seen it.
+    holdout = models.BigIntegerField(default=0)
     # What a certification labelled it as. It is the sample's label for as long as the log gives it none.
     model_label = models.ForeignKey(
         LabelClass, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
@@ -239,6 +243,20 @@ class Sample(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class Erased(models.Model):
+    """Keeps a deleted sample from coming back when its source is added again, and says nothing else of it."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="erased")
+    fingerprint = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return self.fingerprint
+
+    @staticmethod
+    def fingerprint_of(key: str, digest: str) -> str:
+        return hashlib.sha256(f"{digest}{unicodedata.normalize('NFC', key)}".encode()).hexdigest()
 
 
 UNANSWERED = [Sample.Status.OPEN, Sample.Status.MODEL]

@@ -73,12 +73,15 @@ def _add(source: Path, classes: str, name: str = "") -> Pool:
     while named.suffix.lower() in ARCHIVE_SUFFIXES:
         named = named.with_suffix("")
     name = name or named.name
-    call_command(add.Command(), f"--classes={classes}", "--", name, str(source))
+    # An archived pool takes no samples, and is restored on a page of this server.
+    if not Pool.objects.filter(slug=slug_for(name), archived=True).exists():
+        call_command(add.Command(), f"--classes={classes}", "--", name, str(source))
     return pool_named(name)
 
 
 def _add_demo() -> Pool:
-    if pool := Pool.objects.filter(slug=slug_for(demo.NAME), sample_count__gte=demo.SIZE).first():
+    pool = Pool.objects.filter(slug=slug_for(demo.NAME)).first()
+    if pool and pool.sample_count + pool.erased.count() >= demo.SIZE:
         return pool
     with tempfile.TemporaryDirectory() as folder:
         demo.write_digits(Path(folder))

@@ -77,7 +77,7 @@ function askForNote() {
 const actions = {
   accept: () => panel.marked && panel.choose(panel.marked),
   undo,
-  skip: () => answer({ action: "skip" }),
+  skip: () => (correcting ? correct(null) : answer({ action: "skip" })),
   unsure: askForNote,
   unusable: () => answer({ action: "unusable" }),
   markPrevious: () => panel.move(-1),
@@ -153,7 +153,7 @@ keepFocusOffButtons(workbench);
 workbench.addEventListener("click", ({ target }) => actions[target.closest("[data-do]")?.dataset.do]?.());
 byId("unsure").addEventListener("submit", ({ target }) => answer({ action: "unsure", note: target.elements.note.value }));
 queue.addEventListener("change", render);
-outbox.addEventListener("change", () => !outbox.entries.length && queue.fill());
+outbox.addEventListener("change", () => !outbox.entries.some(({ channel }) => channel === queue.channel) && queue.fill());
 outbox.addEventListener("rejected", ({ detail }) => detail.row.action !== "undo" && recent.pop(detail.row.sample));
 
 await outbox.flush();

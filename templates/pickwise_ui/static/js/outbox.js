@@ -45,20 +45,20 @@ class Outbox extends EventTarget {
 
   async #send() {
     clearTimeout(this.#retry);
-    try {
-      for (let entries; (entries = this.entries).length; ) await this.#sendFirstRun(entries);
-    } catch (error) {
-      this.error = error;
-      this.#retry = setTimeout(() => this.flush(), RETRY_MS);
+    // A channel that is refused, as review is once that role is lost, doesn't hold back the others.
+    const refused = new Map();
+    for (let entries; (entries = this.entries.filter(({ channel }) => !refused.has(channel))).length; ) {
+      await this.#sendFirstRun(entries).catch((error) => refused.set(entries[0].channel, error));
+      this.error = [...refused.values()][0] ?? null;
       this.dispatchEvent(new Event("change"));
-      return false;
     }
-    if (this.error) {
+    if (refused.size) this.#retry = setTimeout(() => this.flush(), RETRY_MS);
+    else if (this.error) {
       // Another tab sent them.
       this.error = null;
       this.dispatchEvent(new Event("change"));
     }
-    return true;
+    return !refused.size;
   }
 
   async #sendFirstRun(entries) {
@@ -71,8 +71,6 @@ class Outbox extends EventTarget {
     for (const { index, reason } of reply.rejected) {
       this.dispatchEvent(new CustomEvent("rejected", { detail: { row: run[index].row, reason } }));
     }
-    this.error = null;
-    this.dispatchEvent(new Event("change"));
   }
 }
 
