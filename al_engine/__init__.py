@@ -1,20 +1,21 @@
 """Active learning: samples and labels in, rankings out."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from al_engine.config import Config
 from al_engine.data import Labels, ModelInfo, Predictions, Ranking, Samples
 
 if TYPE_CHECKING:
+    from al_engine.exported import load
     from al_engine.learner import Learner
 
-__all__ = ["Config", "Labels", "Learner", "ModelInfo", "Predictions", "Ranking", "Samples"]
+__all__ = ["Config", "Labels", "Learner", "ModelInfo", "Predictions", "Ranking", "Samples", "load"]
+_NEEDING_TORCH = {"Learner": "al_engine.learner", "load": "al_engine.exported"}
 
 
 def __getattr__(name: str) -> object:
-    """Import the learner, and so torch, only for those who ask for it."""
-    if name != "Learner":
+    """Import torch only for those who need it."""
+    if name not in _NEEDING_TORCH:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from al_engine.learner import Learner
-
-    return Learner
+    return getattr(import_module(_NEEDING_TORCH[name]), name)

@@ -45,6 +45,8 @@ class Version:
     base: str
     survey: dict[str, int]
     space: Space
+    # Probabilities that people see are raised to this power, which calibrates them.
+    sharpness: float = 1
 
 
 def save_arrays(path: Path, arrays: dict[str, NDArray[Any]], facts: dict[str, Any]) -> None:
@@ -121,7 +123,8 @@ class Cache:
 
     def _open(self, folder: Path) -> Shards:
         """Shards remember which file holds which ids, so those still on disk are kept for the next call."""
-        if folder not in self._shards:
-            self._shards = {path: shards for path, shards in self._shards.items() if path.exists()}
-            self._shards[folder] = Shards(folder)
-        return self._shards[folder]
+        known = self._shards
+        if folder not in known:
+            # A new dictionary, since a web server's threads share this one.
+            self._shards = known = {path: known[path] for path in known if path.exists()} | {folder: Shards(folder)}
+        return known[folder]

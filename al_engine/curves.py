@@ -1,15 +1,12 @@
-"""Learning curves from a simulation's results, as a table or a picture."""
+"""A simulation's results, and their learning curves as a table or a picture."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING
 
 from al_engine.errors import InputError, missing_extra
-
-if TYPE_CHECKING:
-    from al_engine.simulation import Result
 
 # For each strategy and number of labels, each seed's accuracy in per cent.
 Curves = dict[str, dict[int, list[float]]]
@@ -17,7 +14,24 @@ PICTURES = (".png", ".svg", ".pdf")
 MARKERS = "os^Dv<>PX"
 
 
-def gather(results: Iterable["Result"]) -> Curves:
+@dataclass(frozen=True)
+class Result:
+    strategy: str
+    seed: int
+    labels: int
+    accuracy: float
+    # Since this run began.
+    seconds: float
+    model: str
+    notices: list[str]
+    # After a certification: the share of the pool that the model labelled, the true error of those labels, and all
+    # the labels that people gave, checks included.
+    auto_labeled: float | None = None
+    auto_error: float | None = None
+    human_labels: int | None = None
+
+
+def gather(results: Iterable[Result]) -> Curves:
     curves: Curves = defaultdict(lambda: defaultdict(list))
     for result in results:
         curves[result.strategy][result.labels].append(100 * result.accuracy)

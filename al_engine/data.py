@@ -13,6 +13,7 @@ Ids = NDArray[np.int64]
 Progress = Callable[[str, float], None]
 
 NO_IDS: Ids = np.empty(0, np.int64)
+RARE_CLASS = 30
 
 
 def unreported(stage: str, share: float) -> None:
@@ -47,6 +48,15 @@ class Labels:
         order = np.argsort(self.ids)
         order = order[np.isin(self.ids[order], ids)]
         return type(self)(self.ids[order], self.classes[order])
+
+    def thinned(self, count: int) -> Self:
+        """About `count` of them at most, in the same order. Each class keeps its share, and a rare one all it has."""
+        if len(self.ids) <= count:
+            return self
+        _, numbers, sizes = np.unique(self.classes, return_inverse=True, return_counts=True)
+        chances = np.maximum(count / len(self.ids), RARE_CLASS / sizes)
+        kept = np.random.default_rng(0).random(len(self.ids)) < chances[numbers]
+        return type(self)(self.ids[kept], self.classes[kept])
 
     def fingerprint(self) -> str:
         pairs = np.stack([self.ids, self.classes], axis=1).astype(np.int64)
@@ -86,3 +96,12 @@ class Ranking:
     strategy: str
     scored: int
     predictions: Predictions | None
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Labelled samples, with each label's chance of being wrong, highest first, and the class to try instead."""
+
+    ids: Ids
+    scores: NDArray[np.float32]
+    classes: Ids

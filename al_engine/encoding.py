@@ -8,9 +8,14 @@ from al_engine.cache import Cache
 from al_engine.data import Ids, Labels, Progress, Samples
 from al_engine.inputs import Inputs, Survey
 from al_engine.models.encoder import Encoder
+from al_engine.models.space import Spread
+from al_engine.ranking import column
 from al_engine.shards import as_rows
 from al_engine.training import plan
 from al_engine.training.devices import Hardware
+
+# How many samples are enough to centre and scale the features.
+SPREAD_SAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,9 @@ class Encoding:
         """The samples that have features, up to one part of them: the same however far the pool has been widened."""
         pool = self.job.samples.ids
         return pool[np.isin(pool, self.features.ids())][: self._part]
+
+    def spread(self) -> Spread:
+        return Spread(column(self.features.take(self.first_part()[:SPREAD_SAMPLES]), "features"), self.encoder.blocks)
 
     def extend(self, labels: Labels) -> None:
         """See that all labelled samples have features, and a first part of the others."""

@@ -2,20 +2,22 @@
 
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from al_engine import inputs, ranking
-from al_engine.cache import Cache
+from al_engine import exporting, inputs, ranking
+from al_engine.cache import Cache, Version
 from al_engine.config import Config
-from al_engine.data import NO_IDS, Ids, Labels, ModelInfo, Predictions, Progress, Ranking, Samples, unreported
+from al_engine.data import NO_IDS, Ids, Labels, ModelInfo, Predictions, Progress, Ranking, Samples, Suspects, unreported
 from al_engine.encoding import Encoding, Job
 from al_engine.errors import CacheError, InputError
+from al_engine.exported import Model
+from al_engine.mistakes import find_mistakes
 from al_engine.models.encoder import Design, Encoder
+from al_engine.models.head import Head
 from al_engine.retraining import Retraining
-from al_engine.selection import uncertainty
 from al_engine.training import plan
 from al_engine.training.devices import Hardware, find_hardware
 from al_engine.training.loop import Recipe
@@ -59,7 +61,8 @@ class Learner:
 
     def widen(self, model: ModelInfo, samples: Samples, labels: Labels, *, progress: Progress = unreported) -> int:
         """Encode a few seconds' worth of samples, labelled ones first, and return how many remain."""
-        remaining = self._encoding(model, samples, self._cache, progress).widen(labels)
+        version = self._cache.load(model.version)
+        remaining = self._encoding(version, version.encoder, samples, self._cache, progress).widen(labels)
         if not remaining:
             self._tidy(samples)
         return remaining
@@ -79,38 +82,71 @@ class Learner:
         """
         version = self._cache.load(model.version)
         features = self._cache.features(version.encoder)
-        return ranking.rank(features, version.space, self.config, labels, askable=askable, pending=pending, count=count)
+        return ranking.rank(features, version, self.config, labels, askable=askable, pending=pending, count=count)
 
     def predict(
         self, model: ModelInfo, labels: Labels, samples: Samples, folder: Path, *, progress: Progress = unreported
     ) -> Predictions:
         """Classify samples from outside the pool, which nothing learns from. `folder` is a cache for them alone."""
-        version = self._cache.load(model.version)
-        features = self._cache.features(version.encoder)
-        labels = labels.among(features.ids())
-        if not len(labels.ids):
-            raise InputError("Label some samples before asking for predictions.")
-        classifier = ranking.Classifier.fit(features.take(labels.ids), labels.classes, version.space)
+        version, classifier = self._fit(model, labels)
         outside = Cache(folder)
         outside.keep_only([version])
-        encoding = self._encoding(model, samples, outside, progress)
+        encoding = self._encoding(version, version.encoder, samples, outside, progress)
         while encoding.widen(Labels(NO_IDS, NO_IDS)):
             pass
         if not len(encoding.first_part()):
             raise InputError("None of the files to classify is a readable image.")
-        return ranking.score(encoding.features, classifier, uncertainty.equal)[0]
+        return ranking.score(encoding.features, classifier, version.sharpness)[0]
+
+    def export(
+        self,
+        model: ModelInfo,
+        labels: Labels,
+        folder: Path,
+        *,
+        class_names: Mapping[int, str],
+        about: Mapping[str, str],
+        onnx: bool = False,
+    ) -> Predictions:
+        """Write the model with the head that a refresh fits, and return its predictions for the scored samples.
+
+        `about` has lines for the model card.
+        """
+        version, classifier = self._fit(model, labels)
+        head = Head(classifier.head.weight * version.sharpness, classifier.head.bias * version.sharpness)
+        names = [class_names[number] for number in classifier.classes.tolist()]
+        facts = {**about, **model.choices, "Labels": f"{len(labels.ids):,}"}
+        exporting.write(Model(names, self._encoder(version.encoder), head), folder, facts, onnx=onnx)
+        return ranking.score(self._cache.features(version.encoder), classifier, version.sharpness)[0]
+
+    def suspects(
+        self, model: ModelInfo, samples: Samples, labels: Labels, *, progress: Progress = unreported
+    ) -> Suspects:
+        """Rank the labels by their chance of being wrong. For a CNN this takes about as long as three retrains."""
+        version = self._cache.load(model.version)
+        base = self._encoding(version, version.base, samples, self._cache, progress)
+        return find_mistakes(base, self.config, labels)
 
     def prune(self, keep: Collection[str]) -> None:
         """Delete all versions but those."""
         self._cache.prune(keep)
 
-    def _encoding(self, model: ModelInfo, samples: Samples, cache: Cache, progress: Progress) -> Encoding:
-        version, hardware = self._cache.load(model.version), find_hardware(self.config.device)
-        key = version.encoder
+    def _fit(self, model: ModelInfo, labels: Labels) -> tuple[Version, ranking.Classifier]:
+        version = self._cache.load(model.version)
+        features = self._cache.features(version.encoder)
+        labels = labels.among(features.ids()).thinned(ranking.HEAD_LABELS)
+        if not len(labels.ids):
+            raise InputError("There is no model yet, because no scored sample has a label.")
+        return version, ranking.Classifier.fit(features.take(labels.ids), labels.classes, version.space)
+
+    def _encoder(self, key: str) -> Encoder:
         if key not in self._loaded:
-            self._loaded = {key: Encoder.load(self._cache.network_path(key), hardware)}
-        job = Job(cache, samples, inputs.Survey(**version.survey), hardware, progress)
-        return Encoding(job, key, self._loaded[key])
+            self._loaded = {key: Encoder.load(self._cache.network_path(key), find_hardware(self.config.device))}
+        return self._loaded[key]
+
+    def _encoding(self, version: Version, key: str, samples: Samples, cache: Cache, progress: Progress) -> Encoding:
+        encoder = self._encoder(key)
+        return Encoding(Job(cache, samples, inputs.Survey(**version.survey), encoder.hardware, progress), key, encoder)
 
     def _survey(self, samples: Samples, previous: ModelInfo | None) -> inputs.Survey:
         try:

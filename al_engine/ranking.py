@@ -9,17 +9,19 @@ import torch
 from torch import Tensor
 
 from al_engine import selection
-from al_engine.cache import Space
+from al_engine.cache import Space, Version
 from al_engine.config import Config
 from al_engine.data import NO_IDS, Ids, Labels, Predictions, Ranking
 from al_engine.errors import CacheError
-from al_engine.models.cnn import draw_mask
+from al_engine.models.cnn import MEMBER_DROPOUT, draw_mask
 from al_engine.models.head import Head, fit_head
 from al_engine.selection.base import Beliefs, Offer
+from al_engine.selection.uncertainty import equal
 from al_engine.shards import Rows, Shards
 
 CHUNK = 2048
-MEMBER_DROPOUT = 0.5
+# A head gains next to nothing from more labels than this, and its time and memory would go on growing.
+HEAD_LABELS = 30_000
 
 
 def column(rows: Rows, name: str) -> Tensor:
@@ -63,14 +65,14 @@ class Classifier:
 
 
 def rank(
-    shards: Shards, space: Space, config: Config, labels: Labels, *, askable: Ids, pending: Ids, count: int
+    shards: Shards, version: Version, config: Config, labels: Labels, *, askable: Ids, pending: Ids, count: int
 ) -> Ranking:
-    scored = np.unique(shards.ids())
+    space, scored = version.space, np.unique(shards.ids())
     if not len(scored):
         raise CacheError(f"{shards.folder} holds no features.")
     name = selection.resolve(config.strategy)
     strategy = selection.REGISTRY[name]
-    labelled, labels = labels.ids, labels.among(scored)
+    labelled, labels = labels.ids, labels.among(scored).thinned(HEAD_LABELS)
     covered = np.concatenate([labels.ids, np.setdiff1d(np.intersect1d(pending, scored), labelled)])
     known = shards.take(covered)
 
@@ -80,7 +82,7 @@ def rank(
             torch.default_generator.manual_seed(config.seed)
             members = config.committee_size if strategy.committee else 0
             classifier = Classifier.fit(known[: len(labels.ids)], labels.classes, space, members=members)
-        predictions, scores = score(shards, classifier, strategy.score)
+        predictions, scores = score(shards, classifier, version.sharpness, strategy.score)
         scored = predictions.ids
     elif name != "random":
         strategy = selection.COLD_START
@@ -104,15 +106,20 @@ def rank(
     return Ranking(chosen, [strategy.reason] * len(chosen), name, len(scored), predictions)
 
 
-def score(shards: Shards, classifier: Classifier, worth: Callable[[Beliefs], Tensor]) -> tuple[Predictions, Tensor]:
+def score(
+    shards: Shards, classifier: Classifier, sharpness: float, worth: Callable[[Beliefs], Tensor] = equal
+) -> tuple[Predictions, Tensor]:
     """Every stored sample's predictions and score, in ascending order of id."""
     parts = []
     for rows in _chunks(shards):
         beliefs = classifier.beliefs(rows)
-        parts.append((torch.tensor(rows["id"]), *beliefs.likeliest, worth(beliefs)))
-    all_ids, probabilities, columns, scores = (torch.cat(part).numpy() for part in zip(*parts, strict=True))
+        top, columns = beliefs.likeliest
+        if sharpness != 1:
+            top = (beliefs.probabilities.log() * sharpness).softmax(1).gather(1, columns)
+        parts.append((torch.tensor(rows["id"]), top, columns, worth(beliefs)))
+    all_ids, probabilities, numbers, scores = (torch.cat(part).numpy() for part in zip(*parts, strict=True))
     ids, first = np.unique(all_ids, return_index=True)
-    predictions = Predictions(ids, classifier.classes[columns[first]], probabilities[first])
+    predictions = Predictions(ids, classifier.classes[numbers[first]], probabilities[first])
     return predictions, torch.from_numpy(scores[first])
 
 

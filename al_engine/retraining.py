@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from al_engine.cache import Version
+from al_engine import held_out
+from al_engine.cache import Space, Version
 from al_engine.config import Config
 from al_engine.data import Ids, Labels
 from al_engine.encoding import Encoding, Job
@@ -21,13 +22,14 @@ from al_engine.models.encoder import Design, Encoder, Network
 from al_engine.models.head import Head
 from al_engine.models.pretrained import Backbone, WeightsUnavailableError
 from al_engine.models.space import BESIDE_BACKBONE, BESIDE_CNN, SKETCH_ALONE, Spread
-from al_engine.ranking import Classifier, column
+from al_engine.ranking import HEAD_LABELS, Classifier, column
 from al_engine.selection import REGISTRY, resolve
 from al_engine.training import plan
 from al_engine.training.devices import halving_on_overflow
 from al_engine.training.loop import Recipe, Trainer, TrainingSet
 
-SPACE_SAMPLES = 2000
+# How many labels are enough to choose the weights of the kinds of feature.
+TRIAL_LABELS = 500
 
 
 @dataclass
@@ -45,21 +47,34 @@ class Retraining:
         base = encoding = self._untrained()
         base.extend(self.labels)
         self.labels = self.labels.among(base.features.ids())
-        spread = _spread(base)
-        weights = BESIDE_BACKBONE if base.encoder.network else SKETCH_ALONE
+        spread, pretrained = base.spread(), base.encoder.network is not None
+        weights, sharpness = BESIDE_BACKBONE if pretrained else SKETCH_ALONE, 1.0
         if len(np.unique(self.labels.classes)) > 1:
             ids, targets = self._shuffled_labels()
-            weights = spread.best_weights(weights, column(base.features.take(ids), "features"), targets)
-            encoding = (self._fine_tune(base, spread) if base.encoder.network else self._train_cnn(base)) or base
-        if encoding is not base:
-            encoding.extend(self.labels)
-            spread = _spread(encoding)
-            # What helped a frozen backbone may help it still, but no longer outweighs it.
-            kept = {kind: min(weight, 1) for kind, weight in weights.items()}
-            weights = kept if base.encoder.network else BESIDE_CNN
-        space = spread.space(weights)
-        design = encoding.encoder.design
-        return Version(encoding.key, design.side, base.key, vars(self.job.survey), space), design
+            trial = column(base.features.take(ids[:TRIAL_LABELS]), "features")
+            weights = spread.best_weights(weights, trial, targets[:TRIAL_LABELS])
+            if trained := self._fine_tune(base, spread) if pretrained else self.train_cnn(base):
+                encoding = self._adopt(trained)
+                # What helped a frozen backbone may help it still, but no longer outweighs it.
+                weights = {kind: min(weight, 1) for kind, weight in weights.items()} if pretrained else BESIDE_CNN
+            else:
+                # A trained network has seen every label, which leaves it none to be calibrated on.
+                sharpness = self._calibrate(base, spread.space(weights))
+        design, space = encoding.encoder.design, encoding.spread().space(weights)
+        return Version(encoding.key, design.side, base.key, vars(self.job.survey), space, sharpness), design
+
+    def _adopt(self, encoder: Encoder) -> Encoding:
+        key = uuid.uuid4().hex[:16]
+        encoder.save(self.job.cache.network_path(key))
+        self.loaded[key] = encoder
+        encoding = Encoding(self.job, key, encoder)
+        encoding.extend(self.labels)
+        return encoding
+
+    def _calibrate(self, frozen: Encoding, space: Space) -> float:
+        labels = self.labels.thinned(held_out.FITTED)
+        rows = frozen.features.take(labels.ids)
+        return held_out.sharpness(held_out.log_probabilities(labels, 5, lambda seen: (rows, space)), labels.classes)
 
     def _untrained(self) -> Encoding:
         """The pretrained backbone, or the sketch that comes before a CNN."""
@@ -88,7 +103,7 @@ class Retraining:
                 self.loaded[key].save(path)
         return Encoding(self.job, key, self.loaded[key])
 
-    def _train_cnn(self, base: Encoding) -> Encoding | None:
+    def train_cnn(self, base: Encoding) -> Encoder | None:
         job, design = self.job, base.encoder.design
         recipe = plan.cnn_recipe(design, self.config, job.survey, job.hardware, len(self.labels.ids))
         data = self._training_set(base, recipe)
@@ -101,7 +116,7 @@ class Retraining:
 
         return self._train(design, start, data, recipe)
 
-    def _fine_tune(self, base: Encoding, spread: Spread) -> Encoding | None:
+    def _fine_tune(self, base: Encoding, spread: Spread) -> Encoder | None:
         frozen = base.encoder.network
         assert isinstance(frozen, Backbone)
         recipe = plan.fine_tuning_recipe(
@@ -116,7 +131,8 @@ class Retraining:
             return None
         # A random head's first gradients would wreck the pretrained features.
         alone = spread.space(dict.fromkeys(spread.blocks, 0.0) | {"network": 1})
-        head = Classifier.fit(base.features.take(self.labels.ids), self.labels.classes, alone).head
+        labels = self.labels.thinned(HEAD_LABELS)
+        head = Classifier.fit(base.features.take(labels.ids), labels.classes, alone).head
         data = self._training_set(base, recipe)
         return self._train(
             base.encoder.design, lambda: (copy.deepcopy(frozen), _FittedHead(head, frozen.width)), data, recipe
@@ -134,7 +150,7 @@ class Retraining:
 
     def _train(
         self, design: Design, start: Callable[[], tuple[Network, nn.Module]], data: TrainingSet, recipe: Recipe
-    ) -> Encoding | None:
+    ) -> Encoder | None:
         """None if training diverged."""
         hardware = self.job.hardware
         members = self.config.committee_size if REGISTRY[resolve(self.config.strategy)].committee else 0
@@ -152,10 +168,7 @@ class Retraining:
             self.notices.append("Training diverged, so the untrained features are used instead.")
             self.losses, self.recipe = [], None
             return None
-        key = uuid.uuid4().hex[:16]
-        encoder.save(self.job.cache.network_path(key))
-        self.loaded[key] = encoder
-        return Encoding(self.job, key, encoder)
+        return encoder
 
     def _shuffled_labels(self) -> tuple[Ids, Tensor]:
         """In the pool's random order, with classes numbered from 0."""
@@ -163,11 +176,6 @@ class Retraining:
         ids = pool[np.isin(pool, self.labels.ids)]
         numbers = np.unique(self.labels.classes, return_inverse=True)[1]
         return ids, torch.from_numpy(numbers[np.searchsorted(self.labels.ids, ids)])
-
-
-def _spread(encoding: Encoding) -> Spread:
-    rows = encoding.features.take(encoding.first_part()[:SPACE_SAMPLES])
-    return Spread(column(rows, "features"), encoding.encoder.blocks)
 
 
 class _FittedHead(nn.Linear):

@@ -10,7 +10,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from al_engine.assurance import certificate
 from al_engine.config import Config
+from al_engine.curves import Result
 from al_engine.data import NO_IDS, Ids, Labels, ModelInfo, Progress, Samples, unreported
 from al_engine.errors import InputError
 from al_engine.io.sources import walk
@@ -47,18 +49,6 @@ class LabelledData:
         return Samples(order, lambda sample: self.readers[sample]())
 
 
-@dataclass(frozen=True)
-class Result:
-    strategy: str
-    seed: int
-    labels: int
-    accuracy: float
-    # Since this run began.
-    seconds: float
-    model: str
-    notices: list[str]
-
-
 def simulate(
     train: LabelledData,
     test: LabelledData,
@@ -67,12 +57,14 @@ def simulate(
     *,
     strategies: Sequence[str] = (),
     seeds: int = 1,
+    certify: float | None = None,
     cache: Path | None = None,
     progress: Progress = unreported,
 ) -> Iterator[Result]:
     """A result for each strategy, seed and budget.
 
-    The runs share preprocessed images and frozen features, and `cache` keeps those for later calls.
+    The runs share preprocessed images and frozen features, and `cache` keeps those for later calls. With `certify`,
+    each run ends by labelling the rest of the pool within that error.
     """
     if not budgets or min(budgets) < 1 or max(budgets) > len(train.names):
         raise InputError(f"Each budget must be between 1 and {len(train.names):,}, the number of training samples.")
@@ -80,6 +72,7 @@ def simulate(
         raise InputError("The number of seeds must be at least 1.")
     if not set(train.names) & set(test.names):
         raise InputError("The training and test sets have no class in common. Their folders must have the same names.")
+    terms = None if certify is None else certificate.Terms(certify)
     configs = [
         replace(config, strategy=strategy, seed=config.seed + seed)
         for strategy in dict.fromkeys(strategies or [config.strategy])
@@ -88,7 +81,7 @@ def simulate(
     with TemporaryDirectory(prefix="pickwise-") as scratch:
         folder = cache / f"{train.fingerprint()}-{test.fingerprint()}" if cache else Path(scratch)
         for each in configs:
-            yield from Run(train, test, each, folder, progress).play(budgets)
+            yield from Run(train, test, each, folder, progress).play(budgets, terms)
 
 
 class Run:
@@ -105,7 +98,7 @@ class Run:
         self.truth, self.test_truth = np.split(classes, [len(train.names)])
         self.labels = Labels(NO_IDS, NO_IDS)
 
-    def play(self, budgets: Sequence[int]) -> Iterator[Result]:
+    def play(self, budgets: Sequence[int], terms: certificate.Terms | None) -> Iterator[Result]:
         started = time.perf_counter()
         model = self._retrain(None)
         for budget in sorted(set(budgets)):
@@ -117,16 +110,20 @@ class Run:
             model = self._retrain(model)
             accuracy, notices = self._test(model)
             seconds = round(time.perf_counter() - started, 1)
-            yield Result(self.config.strategy, self.config.seed, budget, accuracy, seconds, model.model, notices)
+            result = Result(self.config.strategy, self.config.seed, budget, accuracy, seconds, model.model, notices)
+            yield self._certify(model, terms, result) if terms and budget == max(budgets) else result
 
     def _retrain(self, previous: ModelInfo | None) -> ModelInfo:
         model = self.learner.retrain(self.pool, self.labels, previous=previous, progress=self.progress)
         self.learner.prune([model.version])
         return model
 
-    def _ask(self, model: ModelInfo, budget: int) -> None:
+    def _widen(self, model: ModelInfo) -> None:
         while self.learner.widen(model, self.pool, self.labels, progress=self.progress):
             pass
+
+    def _ask(self, model: ModelInfo, budget: int) -> None:
+        self._widen(model)
         labelled = self.labels.ids
         count = min(budget - len(labelled), max(LEAST_BATCH, int(BATCH_SHARE * len(labelled))))
         asked = self.learner.refresh(model, self.labels, askable=np.setdiff1d(self.pool.ids, labelled), count=count).ids
@@ -142,3 +139,28 @@ class Run:
         unread = len(self.test.ids) - len(predicted.ids)
         notices = [f"Test files that aren't readable images, and are left out: {unread:,}."] if unread else []
         return float(np.mean(predicted.classes[:, 0] == self.test_truth[predicted.ids])), model.notices + notices
+
+    def _certify(self, model: ModelInfo, terms: certificate.Terms, result: Result) -> Result:
+        self._widen(model)
+        predicted = self.learner.refresh(model, self.labels, askable=NO_IDS, count=0).predictions
+        if predicted is None:
+            return replace(result, auto_labeled=0.0, auto_error=0.0, human_labels=result.labels)
+        confidences = predicted.probabilities[:, 0]
+        order = certificate.surest_first(confidences)
+        order = order[~np.isin(predicted.ids[order], self.labels.ids)]
+        wrong = predicted.classes[order, 0] != self.truth[predicted.ids[order]]
+        plan = certificate.plan(1 - confidences[order], terms)
+        places = certificate.draw(plan, np.random.default_rng([self.config.seed, result.labels]))
+        tests = (
+            certificate.judge(terms, plan.reach, places, wrong[places], np.ones(len(order), bool))
+            if plan.checks
+            else []
+        )
+        passed = certificate.loosest(tests)
+        labelled = np.setdiff1d(np.arange(passed.threshold if passed else 0), places)
+        return replace(
+            result,
+            auto_labeled=len(labelled) / len(self.pool.ids),
+            auto_error=float(wrong[labelled].mean()) if len(labelled) else 0.0,
+            human_labels=result.labels + plan.checks,
+        )

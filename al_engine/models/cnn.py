@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+# The share of filters, or of a backbone's features, that each member of a committee goes without.
+MEMBER_DROPOUT = 0.5
+
 
 class Layer(nn.Module):
     def __init__(self, inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1, pooled: bool = False) -> None:

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from al_engine.cache import load_arrays, save_arrays
 from al_engine.models import sketch
-from al_engine.models.cnn import Cnn
+from al_engine.models.cnn import MEMBER_DROPOUT, Cnn
 from al_engine.models.pretrained import Backbone
 from al_engine.shards import Rows, as_rows
 from al_engine.training.devices import Hardware, halving_on_overflow
@@ -66,15 +66,16 @@ class Encoder:
 
     @classmethod
     def of(cls, design: Design, network: Network | None, hardware: Hardware, *, members: int = 0) -> Self:
-        committee = [network.draw_masks(0.5) for _ in range(members)] if isinstance(network, Cnn) else []
+        committee = [network.draw_masks(MEMBER_DROPOUT) for _ in range(members)] if isinstance(network, Cnn) else []
         if isinstance(network, Backbone):
             design = replace(design, input_size=network.size)
         return cls(design, network, committee, network.count_operations() if network else 0, hardware)
 
     @classmethod
-    def load(cls, path: Path, hardware: Hardware) -> Self:
+    def load(cls, path: Path, hardware: Hardware, *, model: str | None = None) -> Self:
+        """`model` says where the network's description is now, if that has moved."""
         arrays, facts = load_arrays(path)
-        design = Design(**facts["design"])
+        design = Design(**facts["design"] | ({"model": model} if model else {}))
         with torch.random.fork_rng([]):
             network = design.build(pretrained=False)
         if network:

@@ -7,6 +7,8 @@ from torch import Tensor
 
 PENALTY = 0.03
 ITERATIONS = 40
+# The bias is the weight of one more feature, of this constant value, and so is penalised like the rest.
+CONSTANT = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ def fit_head(features: Tensor, targets: Tensor, mean: Tensor, scale: Tensor) -> 
 
     `targets` number the classes from 0, and leave none out.
     """
-    points = torch.cat([(features - mean) * scale, torch.full((len(features), 1), 0.3)], dim=1)
+    points = torch.cat([(features - mean) * scale, torch.full((len(features), 1), CONSTANT)], dim=1)
     truth = torch.nn.functional.one_hot(targets).float()
     weight = torch.zeros(points.shape[1], truth.shape[1])
     optimiser = torch.optim.LBFGS([weight], max_iter=ITERATIONS, history_size=8, line_search_fn="strong_wolfe")
@@ -36,4 +38,4 @@ def fit_head(features: Tensor, targets: Tensor, mean: Tensor, scale: Tensor) -> 
 
     optimiser.step(loss)  # type: ignore[no-untyped-call]
     folded = weight[:-1] * scale[:, None]
-    return Head(folded, 0.3 * weight[-1] - mean @ folded)
+    return Head(folded, CONSTANT * weight[-1] - mean @ folded)

@@ -15,6 +15,7 @@ DINOV2_BASE = "timm:vit_base_patch14_dinov2.lvd142m"
 HUB, LOCAL = "hf-hub:", "local-dir:"
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 HUB_TIMEOUT = 5
+TIMM_CONFIG = "config.json"
 
 
 class WeightsUnavailableError(Exception):
@@ -69,6 +70,16 @@ class Backbone(nn.Module):
         return int(counter.get_total_flops())
 
 
+def config_file(model: str) -> Path | None:
+    """The file that describes a model from a folder or a repository. The others are described by their names."""
+    source = _source(model) if model.startswith("timm:") else ""
+    if source.startswith(HUB):
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(source.removeprefix(HUB), TIMM_CONFIG))
+    return Path(source.removeprefix(LOCAL), TIMM_CONFIG) if source.startswith(LOCAL) else None
+
+
 def _fit_size(outline: Any, wish: int) -> tuple[int, dict[str, int]]:
     """The nearest size that a network takes, and the options that build it for that size."""
     settings = outline.pretrained_cfg
@@ -86,7 +97,7 @@ def _source(model: str) -> str:
     name = model.removeprefix("timm:")
     if name.startswith((HUB, LOCAL)):
         return name
-    if Path(name).is_absolute() or name.startswith(".") or (Path(name) / "config.json").is_file():
+    if Path(name).is_absolute() or name.startswith(".") or (Path(name) / TIMM_CONFIG).is_file():
         return LOCAL + name
     return HUB + name if "/" in name else name
 
@@ -98,7 +109,7 @@ def _check_hub(repository: str) -> None:
     if any(isinstance(hub.try_to_load_from_cache(repository, name), str) for name in WEIGHT_FILES):
         return
     try:
-        hub.get_hf_file_metadata(hub.hf_hub_url(repository, "config.json"), timeout=HUB_TIMEOUT)
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, TIMM_CONFIG), timeout=HUB_TIMEOUT)
     except Exception as error:  # Each HTTP library that the client has used raises its own types.
         raise WeightsUnavailableError(repository) from error
 

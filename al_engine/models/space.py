@@ -14,7 +14,6 @@ BESIDE_BACKBONE: Weights = {"network": 1, "edges": 0.15, "colours": 0.15, "size"
 BESIDE_CNN: Weights = BESIDE_BACKBONE | {"edges": 0.5}
 # A kind that varies less than this is the same for all, and is not to be magnified into noise.
 LEAST_SPREAD = 0.05
-TRIAL_LABELS = 500
 # The share of the error that other weights must remove before they replace the usual ones.
 CLEAR_GAIN = 0.1
 
@@ -41,8 +40,8 @@ class Spread:
 
         def error(weights: Weights) -> float:
             space = self.space(weights)
-            points = (features[:TRIAL_LABELS] - torch.from_numpy(space.mean)) * torch.from_numpy(space.scale)
-            return _held_out_error(points, targets[:TRIAL_LABELS])
+            points = (features - torch.from_numpy(space.mean)) * torch.from_numpy(space.scale)
+            return _held_out_error(points, targets)
 
         rivals = [usual | {kind: weight} for kind in ("edges", "colours", "size") for weight in (1.0, 4.0)]
         rival = min(rivals, key=error)
@@ -50,7 +49,7 @@ class Spread:
 
 
 def _held_out_error(points: Tensor, targets: Tensor) -> float:
-    """For ridge regression it has a closed form."""
+    """For ridge regression it has a closed form. The two constants are a bias and the penalty."""
     inverse = torch.linalg.inv(points @ points.T + 0.1 + 0.3 * torch.eye(len(points)))
     residuals = inverse @ torch.nn.functional.one_hot(targets).float() / inverse.diagonal()[:, None]
     return float(residuals.square().sum())

@@ -6,6 +6,7 @@ from torch import Tensor
 from al_engine.selection.base import Beliefs, Offer, squared_distances
 from al_engine.selection.uncertainty import margin
 
+# Above 1, the most doubtful samples count for more than their number. That pays once the classes are found.
 POWER = 2
 RECHECKED = 32
 COVERED_CHUNK = 4096

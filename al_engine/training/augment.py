@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+# The tilt is in radians, and the shift and bend are in halves of the image's side.
 TILT = 0.22
 SHEAR = 0.2
 ZOOM = 0.15

@@ -15,7 +15,6 @@ import numpy as np
 
 from al_engine import curves
 from al_engine.selection import AUTO, REGISTRY
-from al_engine.simulation import Result
 from al_engine.training.devices import find_hardware
 
 STRATEGIES = ["auto", *(name for name in REGISTRY if name != AUTO)]
@@ -52,7 +51,7 @@ def measure(trial, strategy, data, out):
         command += ["--test", data / trial.name / "test", "--symmetry", trial.symmetry, "--strategy", strategy]
         command += ["--budgets", ",".join(map(str, budgets)), "--cache", out / "cache"]
         path.write_bytes(subprocess.check_output(command))
-    return [Result(**json.loads(line)) for line in path.read_text().splitlines()]
+    return [curves.Result(**json.loads(line)) for line in path.read_text().splitlines()]
 
 
 def labels_needed(curve, target):

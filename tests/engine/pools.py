@@ -115,3 +115,9 @@ def write_folders(pool, folder):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(file)
     return folder
+
+
+def run_command(kind, *arguments):
+    command = kind()
+    command.needs_database = False
+    command.run_from_argv(["pickwise", "command", *map(str, arguments)])

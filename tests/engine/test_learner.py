@@ -152,3 +152,10 @@ def test_the_manuals_notebook_example(tmp_path, monkeypatch):
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
     assert len(names["answers"]) == 40
     assert len(names["ranking"].predictions.ids) == 100
+
+
+def test_very_many_labels_are_thinned_but_a_rare_class_is_kept():
+    classes = np.repeat([1, 2, 3], [9000, 3000, 2])
+    thinned = Labels(np.arange(len(classes)), classes).thinned(1200)
+    assert np.bincount(thinned.classes)[1:] == pytest.approx([900, 300, 2], rel=0.15)
+    assert np.array_equal(thinned.classes, classes[thinned.ids])

@@ -9,7 +9,7 @@ from al_engine import Config, Learner
 from al_engine.simulation import LabelledData, simulate
 from al_engine.training import plan
 from pickwise.cli.commands.simulate import Command
-from tests.engine.pools import Pool, digit_files, write_folders
+from tests.engine.pools import Pool, digit_files, digits, run_command, write_folders
 
 
 @pytest.fixture(scope="module")
@@ -29,9 +29,7 @@ def short_training(monkeypatch):
 
 
 def run(train, test, *options):
-    command = Command()
-    command.needs_database = False
-    command.run_from_argv(["pickwise", "simulate", str(train), "--test", str(test), *map(str, options)])
+    run_command(Command, train, "--test", test, *options)
 
 
 def test_json_has_a_line_for_each_strategy_seed_and_budget(folders, capsys):
@@ -88,6 +86,7 @@ def test_a_cache_changes_no_result_even_when_the_data_does(folders, tmp_path, ti
         (["--budgets", "0"], "between 1 and 200"),
         (["--budgets", "5", "--seeds", "0"], "at least 1"),
         (["--budgets", "5", "--strategy", "margin,best"], "Unknown strategy 'best'"),
+        (["--budgets", "5", "--certify", "5"], "largest error"),
         (["--budgets", "5", "--model", "big"], "Unknown model 'big'"),
         (["--budgets", "5", "--plot", "curve.doc"], "must end in"),
         (["--budgets", "5", "--plot", "no/such/curve.png"], "is not a folder"),
@@ -101,3 +100,18 @@ def test_a_bad_option_is_named(folders, options, cause):
 def test_images_with_no_class_folders_are_refused(folders):
     with pytest.raises(SystemExit, match="no class folders"):
         run(folders[0] / "class 100", folders[1], "--budgets", 5)
+
+
+@pytest.mark.parametrize("budget", [1, 200])
+def test_certifying_with_no_model_or_nothing_left_labels_nothing(folders, budget, capsys):
+    run(*folders, "--budgets", budget, "--strategy", "random", "--certify", 0.1)
+    assert f"for {budget} human labels, the model labelled 0.0%" in capsys.readouterr().out
+
+
+def test_certifying_labels_the_rest_within_the_bound(folders, tmp_path, capsys):
+    run(write_folders(digits(2000), tmp_path), folders[1], "--budgets", "50,100", "--certify", 0.2, "--json")
+    first, last = map(json.loads, capsys.readouterr().out.splitlines())
+    assert "auto_labeled" not in first
+    assert 0.3 < last["auto_labeled"] <= 1 - last["human_labels"] / 2000
+    assert 0 < last["auto_error"] < 0.2
+    assert last["human_labels"] >= 400

@@ -41,4 +41,4 @@ class Command(base.Command):
             raise InputError(f"{source} has no readable image.")
         # The byte order mark tells a spreadsheet that the file is UTF-8.
         with output.open("w", encoding="utf-8-sig", newline="") if output else nullcontext(sys.stdout) as file:
-            csv.writer(file, lineterminator="\n").writerows([["key", "prediction", "confidence"], *rows])
+            csv.writer(file).writerows([["key", "prediction", "confidence"], *rows])

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from al_engine import curves
 from al_engine.config import STRATEGIES, SYMMETRIES, Config
+from al_engine.curves import Result
 from pickwise.cli import base
 
 
@@ -32,6 +33,9 @@ class Command(base.Command):
         parser.add_argument("--model", default="auto", help="auto, cnn or timm:NAME")
         parser.add_argument("--seeds", type=int, default=1, help="how many times to repeat each run")
         parser.add_argument("--symmetry", choices=SYMMETRIES, default="none", help="which changes keep a class")
+        parser.add_argument(
+            "--certify", type=float, metavar="E", help="end by labelling the rest within this error, such as 0.01"
+        )
         parser.add_argument("--json", action="store_true", help="print a line for each strategy, seed and budget")
         parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves in a PNG, SVG or PDF file")
         parser.add_argument("--cache", type=Path, metavar="DIR", help="keep frozen features here for later runs")
@@ -44,31 +48,39 @@ class Command(base.Command):
         from al_engine.simulation import LabelledData, simulate
 
         train, test = (LabelledData.from_folders(options[name]) for name in ("train", "test"))
-        strategies, budgets, seeds = options["strategy"], options["budgets"], options["seeds"]
-        results, warned = [], set[str]()
-        with tqdm(
-            total=len(set(strategies)) * seeds * len(set(budgets)), unit="budget", disable=None, miniters=0
-        ) as bar:
+        strategies, budgets = options["strategy"], options["budgets"]
+        settings = {name: options[name] for name in ("seeds", "certify", "cache")}
+        results: list[Result] = []
+        total = len(set(strategies)) * options["seeds"] * len(set(budgets))
+        with tqdm(total=total, unit="budget", leave=False, disable=None, miniters=0) as bar:
 
             def show(stage: str, share: float) -> None:
                 bar.set_postfix_str(f"{stage}, {share:.0%}", refresh=False)
                 bar.update(0)
 
-            for result in simulate(
-                train, test, budgets, config, strategies=strategies, seeds=seeds, cache=options["cache"], progress=show
-            ):
+            for result in simulate(train, test, budgets, config, strategies=strategies, progress=show, **settings):
+                with bar.external_write_mode():
+                    self._report(result, results, as_json=options["json"])
                 results.append(result)
                 bar.update()
-                with bar.external_write_mode():
-                    for notice in sorted(set(result.notices) - warned):
-                        warned.add(notice)
-                        self.stderr.write(notice)
-                    if options["json"]:
-                        self.stdout.write(json.dumps(asdict(result)))
-                        self.stdout.flush()
         if not options["json"]:
-            self.stdout.write(
-                f"Test accuracy in %, with {results[-1].model}:\n\n{curves.table(curves.gather(results))}"
-            )
+            self._summarise(results)
         if options["plot"]:
             curves.plot(curves.gather(results), options["plot"], f"{options['train']}, {results[-1].model}")
+
+    def _report(self, result: Result, earlier: list[Result], *, as_json: bool) -> None:
+        for notice in result.notices:
+            if not any(notice in each.notices for each in earlier):
+                self.stderr.write(notice)
+        if as_json:
+            self.stdout.write(json.dumps({name: value for name, value in asdict(result).items() if value is not None}))
+            self.stdout.flush()
+
+    def _summarise(self, results: list[Result]) -> None:
+        self.stdout.write(f"Test accuracy in %, with {results[-1].model}:\n\n{curves.table(curves.gather(results))}")
+        for result in results:
+            if result.human_labels is not None:
+                self.stdout.write(
+                    f"{result.strategy}, seed {result.seed}: for {result.human_labels:,} human labels, the model "
+                    f"labelled {result.auto_labeled:.1%} of the pool, with a true error of {result.auto_error:.2%}."
+                )
