@@ -1,7 +1,5 @@
 """Finding wrong labels. A network that was trained on a label would vouch for it, so none is asked."""
 
-from dataclasses import replace
-
 import numpy as np
 from torch import Tensor
 
@@ -19,8 +17,6 @@ from al_engine.shards import Rows
 
 FROZEN_FOLDS = 10
 CNN_FOLDS = 3
-# Shrinking the features is a heavier penalty on the head, which keeps it from fitting the wrong labels that it sees.
-SHRINK = 0.3
 
 
 def find_mistakes(base: Encoding, config: Config, labels: Labels) -> Suspects:
@@ -29,23 +25,17 @@ def find_mistakes(base: Encoding, config: Config, labels: Labels) -> Suspects:
     labels = labels.among(np.intersect1d(base.features.ids(), base.job.samples.ids))
     if len(np.unique(labels.classes)) < 2:
         raise InputError("Finding mistakes needs labels of at least two classes.")
-    return held_out.suspects(labels, held_out_logs(base, config, labels))
+    return held_out.suspects(labels, _held_out_logs(base, config, labels))
 
 
-def held_out_logs(base: Encoding, config: Config, labels: Labels) -> Tensor:
-    frozen, spread = base.features.take(labels.ids), base.spread()
-
+def _held_out_logs(base: Encoding, config: Config, labels: Labels) -> Tensor:
     def with_new_cnn(seen: Labels) -> tuple[Rows, Space]:
         encoder = Retraining(base.job, config, seen, {}).train_cnn(base) or base.encoder
         parts = np.array_split(labels.ids, len(labels.ids) // images_per_shard(encoder.design.side) + 1)
         rows = np.concatenate([encoder.encode(base.inputs.load(ids, keep=False), lambda done: None) for ids in parts])
-        return rows, _shrunk(Spread(column(rows[:SPREAD_SAMPLES], "features"), encoder.blocks).space(BESIDE_CNN))
+        return rows, Spread(column(rows[:SPREAD_SAMPLES], "features"), encoder.blocks).space(BESIDE_CNN)
 
     if base.encoder.network is None:
         return held_out.log_probabilities(labels, CNN_FOLDS, with_new_cnn)
-    space = _shrunk(spread.space(BESIDE_BACKBONE))
-    return held_out.log_probabilities(labels, FROZEN_FOLDS, lambda seen: (frozen, space))
-
-
-def _shrunk(space: Space) -> Space:
-    return replace(space, scale=space.scale * np.float32(SHRINK))
+    frozen = base.features.take(labels.ids), base.spread().space(BESIDE_BACKBONE)
+    return held_out.log_probabilities(labels, FROZEN_FOLDS, lambda seen: frozen)
