@@ -230,9 +230,8 @@ def memory(options, scratch):
             },
         }
         site.command("export", "pool", scratch / "labels.csv")
-        seconds, _, peaks["ingest"] = measure(site, "ingest", "plain", scratch / "labels.csv", "--create-classes")
+        peaks["ingest"] = measure(site, "ingest", "plain", scratch / "labels.csv", "--create-classes").megabytes
         print(f"{copies * len(files):,} files:", ", ".join(f"{name} {peak:.0f} MB" for name, peak in peaks.items()))
-        print(f"  ingest: {copies * len(files) / seconds:,.0f} labels a second")
 
 
 def main():
