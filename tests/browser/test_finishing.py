@@ -32,7 +32,7 @@ def test_from_an_empty_pool_to_a_finished_one_and_its_export(new_page, live_serv
     page.on("dialog", lambda question: question.accept())
     click(page, "New pool", "link")
     page.get_by_label("Name", exact=True).fill("Digits")
-    page.get_by_label("Classes").fill("0, 1")
+    page.locator("[name=classes]").fill("0, 1")
     click(page, "Create, then add samples")
     page.wait_for_url("**/data/")
     Pool.objects.update(steps=20, seed=0)
@@ -67,15 +67,18 @@ def test_from_an_empty_pool_to_a_finished_one_and_its_export(new_page, live_serv
     page.get_by_text("Checking the model").wait_for()
     run_jobs("freeze")
     click(page, "Label the checks", "link")
-    while Pool.objects.get().samples.filter(role="check", status="open").exists():
-        label(page, 1)
+    page.wait_for_url("**/label/")
+    pool = Pool.objects.get()
+    label(page, pool.leases.exclude(sample__role="check").count() + len(pool.check_ids))
     click(page, "Finish", "link")
     click(page, "Test, and label the rest")
     page.get_by_text("at most 20% of those labels are wrong").wait_for()
     assert_accessible(page)
 
     page.goto("/pools/digits/label/")
-    label(page, Pool.objects.get().samples.filter(status="open").count())
+    if left := Pool.objects.get().samples.filter(status="open").count():
+        label(page, left)
+    expect(page.locator("#empty")).to_contain_text("Every sample has a label")
     page.goto("/pools/digits/finish/")
     with page.expect_download() as download:
         click(page, "Export all labels", "link")

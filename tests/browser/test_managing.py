@@ -29,7 +29,7 @@ def test_a_pool_is_created_configured_archived_and_deleted(page):
     assert_accessible(page)
     page.get_by_role("link", name="New pool").click()
     page.get_by_label("Name", exact=True).fill("Été 2026")
-    page.get_by_label("Classes").fill("copepod, large\ndiatom")
+    page.locator("[name=classes]").fill("copepod, large\ndiatom")
     page.get_by_label("turned any way").check()
     page.get_by_label("Strategy").select_option("qbdc")
     assert_accessible(page)

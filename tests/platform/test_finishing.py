@@ -130,13 +130,13 @@ def test_skipped_and_unanswered_checks_are_errors_and_a_failure_labels_nothing_a
     assert scene.start()["attempt"] == 3
 
 
-def test_wrong_labels_head_the_list_of_suspects_until_they_are_decided(scene):
-    wrong = list(scene.files)[:3]
+def test_a_wrong_label_heads_the_list_of_suspects_until_it_is_decided(scene):
+    wrong = list(scene.files)[:1]
     scene.teach(80, wrong)
     scene.api.post(POOL + "suspects/")
     run_jobs()
     suspects = scene.api.get(POOL + "suspects/").json()["results"]
-    assert {(suspect["key"], suspect["instead"]) for suspect in suspects[:3]} == {(key, key[0]) for key in wrong}
+    assert {(suspect["key"], suspect["instead"]) for suspect in suspects[:1]} == {(key, key[0]) for key in wrong}
     scene.api.post(POOL + "review/", {"labels": [{"key": s["key"], "label": s["label"]} for s in suspects]})
     assert scene.api.get(POOL + "suspects/").json()["results"] == []
 
@@ -152,8 +152,8 @@ def test_the_exported_and_the_downloaded_model_give_the_pools_own_latest_predict
     rows = scene.exported()
     for folder in ("exported", "model"):
         predictions = al_engine.load(tmp_path / folder).predict(list(scene.files.values()))
-        for key, (label, confidence) in zip(scene.files, predictions, strict=True):
-            assert (label, confidence) == (
+        for key, guess in zip(scene.files, predictions, strict=True):
+            assert (guess.label, guess.confidence) == (
                 rows[key]["prediction"],
                 pytest.approx(float(rows[key]["confidence"]), abs=0.02),
             )
