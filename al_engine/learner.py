@@ -122,7 +122,7 @@ class Learner:
     def suspects(
         self, model: ModelInfo, samples: Samples, labels: Labels, *, progress: Progress = unreported
     ) -> Suspects:
-        """Rank the labels by their chance of being wrong. For a CNN this takes about as long as three retrains."""
+        """Rank the labels by their chance of being wrong. For a CNN pool, this trains three more."""
         version = self._cache.load(model.version)
         base = self._encoding(version, version.base, samples, self._cache, progress)
         return find_mistakes(base, self.config, labels)

@@ -1,5 +1,7 @@
 """Finding wrong labels. A network that was trained on a label would vouch for it, so none is asked."""
 
+from dataclasses import replace
+
 import numpy as np
 from torch import Tensor
 
@@ -10,7 +12,7 @@ from al_engine.data import Labels, Suspects
 from al_engine.encoding import SPREAD_SAMPLES, Encoding
 from al_engine.errors import InputError
 from al_engine.inputs import images_per_shard
-from al_engine.models.space import BESIDE_BACKBONE, BESIDE_CNN, Spread
+from al_engine.models.space import BESIDE_BACKBONE, BESIDE_CNN, SKETCH_ALONE, Spread
 from al_engine.ranking import column
 from al_engine.retraining import Retraining
 from al_engine.shards import Rows
@@ -29,13 +31,20 @@ def find_mistakes(base: Encoding, config: Config, labels: Labels) -> Suspects:
 
 
 def _held_out_logs(base: Encoding, config: Config, labels: Labels) -> Tensor:
+    pretrained = base.encoder.network is not None
+    frozen = base.features.take(labels.ids), base.spread().space(BESIDE_BACKBONE if pretrained else SKETCH_ALONE)
+    logs = held_out.log_probabilities(labels, FROZEN_FOLDS, lambda seen: frozen)
+    if pretrained:
+        return logs
+
     def with_new_cnn(seen: Labels) -> tuple[Rows, Space]:
-        encoder = Retraining(base.job, config, seen, {}).train_cnn(base) or base.encoder
+        # A pool with nothing unlabelled, because self-training would spread a wrong label over its neighbours.
+        pool = base.job.samples
+        job = replace(base.job, samples=replace(pool, ids=pool.ids[np.isin(pool.ids, seen.ids)]))
+        encoder = Retraining(job, config, seen, {}).train_cnn(base) or base.encoder
         parts = np.array_split(labels.ids, len(labels.ids) // images_per_shard(encoder.design.side) + 1)
         rows = np.concatenate([encoder.encode(base.inputs.load(ids, keep=False), lambda done: None) for ids in parts])
         return rows, Spread(column(rows[:SPREAD_SAMPLES], "features"), encoder.blocks).space(BESIDE_CNN)
 
-    if base.encoder.network is None:
-        return held_out.log_probabilities(labels, CNN_FOLDS, with_new_cnn)
-    frozen = base.features.take(labels.ids), base.spread().space(BESIDE_BACKBONE)
-    return held_out.log_probabilities(labels, FROZEN_FOLDS, lambda seen: frozen)
+    # The CNN is the more accurate, and the sketch the steadier while labels are few.
+    return (logs + held_out.log_probabilities(labels, CNN_FOLDS, with_new_cnn)) / 2

@@ -71,21 +71,20 @@ def rank(
     if not len(scored):
         raise CacheError(f"{shards.folder} holds no features.")
     name = selection.resolve(config.strategy)
-    strategy = selection.REGISTRY[name]
     labelled, labels = labels.ids, labels.among(scored).thinned(HEAD_LABELS)
+    classes = len(np.unique(labels.classes))
+    strategy = selection.strategy_for(name, labels=len(labels.ids), classes=classes)
     covered = np.concatenate([labels.ids, np.setdiff1d(np.intersect1d(pending, scored), labelled)])
     known = shards.take(covered)
 
     classifier, predictions, scores = None, None, torch.ones(len(scored))
-    if len(np.unique(labels.classes)) > 1:
+    if classes > 1:
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(config.seed)
             members = config.committee_size if strategy.committee else 0
             classifier = Classifier.fit(known[: len(labels.ids)], labels.classes, space, members=members)
         predictions, scores = score(shards, classifier, version.sharpness, strategy.score)
         scored = predictions.ids
-    elif name != "random":
-        strategy = selection.COLD_START
 
     offered = np.isin(scored, askable)
     ids = scored[offered]

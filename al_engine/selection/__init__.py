@@ -15,7 +15,18 @@ REGISTRY = {
     "coverage": Strategy(coverage.doubt, coverage.choose, "It is typical of samples that the model is unsure of."),
 }
 AUTO = "coverage"
+# A model is often sure of a class that it has never seen, so doubt alone would be slow to find it.
+EXPLORING_LABELS = 30
 
 
 def resolve(name: str) -> str:
     return AUTO if name == "auto" else name
+
+
+def strategy_for(name: str, *, labels: int, classes: int) -> Strategy:
+    """The strategy of that name, once there are labels enough for it."""
+    if name == "random":
+        return REGISTRY[name]
+    if classes < 2:
+        return COLD_START
+    return REGISTRY["coverage" if labels < EXPLORING_LABELS else name]
