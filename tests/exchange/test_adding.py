@@ -1,4 +1,5 @@
-import tracemalloc
+import gc
+import sys
 
 import pytest
 from django.core.files.storage import default_storage
@@ -138,19 +139,25 @@ def test_an_ecotaxa_archive_brings_its_metadata_and_validated_labels(empty, add)
     assert empty.samples.get(key="s/1.png").metadata == {"object_id": "a", "object_lat": "-33.5"}
 
 
-def test_a_deleted_sample_leaves_the_reports(empty, add):
+def test_a_deleted_sample_leaves_the_reports_and_does_not_come_back(empty, add):
     report = add({"ann.png": picture(1), "b.png": picture(1)})
     erase_sample(pool=empty, sample=empty.samples.get(key="ann.png"), user=make_user("ann"), via=Via.PAGE)
     assert not report.notes.exists()
 
+    again = add({"ann.png": picture(1), "b.png": picture(1), "renamed.png": picture(1)})
+    assert "was deleted" in noted(again)["ann.png"]
+    assert set(stored(empty)) == {"b.png", "renamed.png"}
+
 
 def test_memory_does_not_grow_with_the_source(empty, tmp_path, monkeypatch):
     monkeypatch.setattr(storing, "LARGEST_BATCH", storing.FIRST_BATCH)
-    peaks = []
-    for count in (300, 1500):
-        source = write_files(tmp_path / str(count), {f"{n % 9}/{n}.png": picture(count + n) for n in range(count)})
-        tracemalloc.start()
-        add_source(pool=empty, source=source, prefix=source.name)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.5 * peaks[0]
+    source = write_files(tmp_path, {f"{n % 20}/{n}.png": picture(n) for n in range(1280)})
+    blocks = []
+
+    def look(stage, share):
+        if share in (0.2, 0.9):  # Both at the end of a batch, with 896 files between them.
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+
+    add_source(pool=empty, source=source, progress=look)
+    assert blocks[1] - blocks[0] < 896

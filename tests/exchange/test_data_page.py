@@ -132,3 +132,12 @@ def test_a_dropped_ecotaxa_folder_is_labelled_by_its_table(page, pool, tmp_path)
     drop(page, write_files(tmp_path, files) / "st")
     expect(page.locator("#uploading")).to_contain_text("510 added", timeout=30_000)
     assert labels_of(pool) == {"st/x/7.png": "egg"}
+
+
+def test_class_folders_hold_a_models_labels_only_on_request(page, pool):
+    pool.samples.filter(key="0.png").update(label=pool.classes.get(name="cat"), source="model", status="model")
+    page.reload()
+    for link, names in (("Class folders", []), ("Download with them", ["cat/0.png"])):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=link).click()
+        assert zipfile.ZipFile(download.value.path()).namelist() == [*names, "pickwise-labels.csv"]

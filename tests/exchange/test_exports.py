@@ -12,16 +12,14 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from torchvision.datasets import ImageFolder
 
-from al_engine import data
 from pickwise.exchange.exports import FORMATS, archives, rows
 from pickwise.exchange.exports.rows import Contents
-from pickwise.labeling import rankings
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning.erasing import erase_sample
 from pickwise.pools.classes import tidy
 from tests.exchange.helpers import counted, exported, ingest, labels_of
-from tests.factories import make_pool, make_user
+from tests.factories import make_pool, make_user, publish_ranking
 from tests.installation import write_files
 from tests.io.files import picture
 
@@ -47,10 +45,7 @@ def test_csv_has_a_row_for_each_sample(pool, monkeypatch):
     label(pool, {"0.png": "cat"}, make_user("ann", pool))
     label(pool, {"1.png": "dog"})
     pool.samples.filter(key="5.png").update(metadata={"lat": "-33.5", "label": "=1+1"})
-    ids, dog = np.array([pool.samples.get(key="2.png").pk]), pool.classes.get(name="dog").pk
-    scores = data.Predictions(ids, np.array([[dog]]), np.array([[0.9]], np.float32))
-    ranking = data.Ranking(ids, ["why"], "margin", 1, scores)
-    rankings.publish(pool=pool, ranking=ranking, sequence=2, predictions=rankings.store_predictions(pool, scores))
+    publish_ranking(pool, predicted={"2.png": ("dog", 0.9)})
 
     assert exported(pool, "csv").decode().splitlines() == [
         "key,label,source,prediction,confidence,lat,metadata.label",

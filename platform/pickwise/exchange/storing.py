@@ -18,7 +18,7 @@ from al_engine.io import images
 from al_engine.io.sources import Entry
 from al_engine.io.tables import quoted
 from pickwise.exchange.reports import UNSTORABLE, Tally
-from pickwise.pools.models import Sample
+from pickwise.pools.models import Erased, Sample
 from pickwise.pools.samples import NewSample, add_samples, read_file
 
 LONGEST_KEY = 1024
@@ -45,11 +45,13 @@ class Checked(NamedTuple):
 def add_entries(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[tuple[str, bool]]:
     """Yield each entry's key, after its batch is committed, and whether the pool now has that very file."""
     remaining, size, done, typical_bytes = iter(entries), FIRST_BATCH, 0, None
+    erased = set(tally.report.pool.erased.values_list("fingerprint", flat=True))
     threads = ThreadPoolExecutor(CORES)
     try:
         while batch := _take(remaining, size):
             started = time.monotonic()
-            check = partial(_check, tally.report.pool.storage_prefix, _known(tally, [entry.key for entry in batch]))
+            known = _known(tally, [entry.key for entry in batch])
+            check = partial(_check, tally.report.pool.storage_prefix, known, erased)
             checked = [check(batch.pop(0))] if typical_bytes is None else []
             large = (checked[0].size if checked else typical_bytes or 0) >= THREADS_FROM_BYTES
             for result in (threads.map if large else map)(check, batch):
@@ -88,7 +90,7 @@ def _known(tally: Tally, keys: list[str]) -> Known:
     return {key: (digest, file) for key, digest, file in rows}
 
 
-def _check(storage_prefix: str, known: Known, entry: Entry) -> Checked:
+def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) -> Checked:
     """Runs in any thread, so it leaves the database alone."""
     key, data = entry.key, b""
     try:
@@ -102,6 +104,8 @@ def _check(storage_prefix: str, known: Known, entry: Entry) -> Checked:
                 return Checked(key, len(data))
         if key in known:
             raise InputError(CONFLICT)
+        if erased and Erased.fingerprint_of(key, digest) in erased:
+            raise InputError("It was deleted from this pool. Rename it to add it again.")
         width, height = images.check(data)
     except InputError as error:
         return Checked(key, len(data), reason=str(error))

@@ -9,7 +9,7 @@ from pickwise.exchange import reports
 from pickwise.exchange.exports import FORMATS
 from pickwise.exchange.models import Import
 from pickwise.pools.access import Access
-from pickwise.pools.models import Role
+from pickwise.pools.models import Role, Sample
 from pickwise.web.base import Context, pool_page
 
 IMPORTS_SHOWN = 30
@@ -22,6 +22,7 @@ def data(request: HttpRequest, access: Access) -> Context:
     return {
         "imports": [(report, reports.summary(report)) for report in latest],
         "formats": FORMATS,
+        "has_model_labels": access.pool.samples.filter(status=Sample.Status.MODEL).exists(),
         "import_folders": settings.IMPORT_FOLDERS,
     }
 
