@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from pickwise.labeling import auditing, rankings
-from pickwise.labeling.leasing import next_samples
 from pickwise.labeling.merging import merge
 from pickwise.labeling.models import Via
+from pickwise.labeling.serving import next_samples
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning import history, snapshot
 from tests.factories import add_rows, api_for, make_pool, make_user, publish_ranking

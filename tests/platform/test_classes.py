@@ -1,6 +1,6 @@
 import pytest
 
-from pickwise.labeling.leasing import next_samples
+from pickwise.labeling.serving import next_samples
 from tests.factories import answer, api_for, make_pool, make_user, publish_ranking
 
 pytestmark = pytest.mark.django_db

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from pickwise.labeling import grid, progress
 from pickwise.labeling.copies import label_copies
-from pickwise.labeling.leasing import next_samples
 from pickwise.labeling.models import Lease, Via
+from pickwise.labeling.serving import next_samples
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning.control import configure
 from pickwise.pools.models import Pool
@@ -70,11 +70,11 @@ def test_answers_and_live_leases_together_fill_the_overlap_and_the_second_person
     publish_ranking(pool, ["0.png"], {"0.png": ("cat", 0.9)})
     assert next_samples(pool=pool, user=ann, count=1)[0].suggestions
     assert grid.turn_page(pool=pool, user=bob, label_class=pool.classes.get(name="cat"), count=1) == []
-    assert next_samples(pool=pool, user=bob, count=1)[0].suggestions == []
+    assert not next_samples(pool=pool, user=bob, count=1)[0].suggestions
     answer(pool, ann, "0.png", "cat")
     publish_ranking(pool, [], {"0.png": ("cat", 0.99)})
     assert served(pool, ann) == []
-    assert next_samples(pool=pool, user=bob, count=1)[0].suggestions == []
+    assert not next_samples(pool=pool, user=bob, count=1)[0].suggestions
     assert served(pool, cat) == []
     assert "Other people are holding" in progress.why_nothing_is_served(pool, cat)
 

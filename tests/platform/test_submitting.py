@@ -2,8 +2,8 @@ import pytest
 
 from al_engine.errors import InputError
 from pickwise.jobs.models import Job
-from pickwise.labeling.leasing import next_samples
 from pickwise.labeling.models import Event, Via
+from pickwise.labeling.serving import next_samples
 from pickwise.labeling.submitting import Row, submit
 from pickwise.pools.classes import change_class
 from tests.factories import answer, make_pool, make_user

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from pickwise.api.base import PoolView, Serializer, id_field
 from pickwise.api.samples import PictureSerializer, pictured
-from pickwise.labeling import grid, leasing, progress
+from pickwise.labeling import grid, leasing, progress, serving
 from pickwise.labeling.models import Action, Answer
 from pickwise.pools.models import Role
 
@@ -35,7 +35,7 @@ class QueueSerializer(Serializer):
 
 
 class NextSerializer(Serializer):
-    count = serializers.IntegerField(min_value=1, max_value=leasing.MOST_AT_ONCE, default=1)
+    count = serializers.IntegerField(min_value=1, max_value=serving.MOST_AT_ONCE, default=1)
     audit_only = serializers.BooleanField(default=False, help_text="Only random samples, which measure accuracy.")
 
 
@@ -85,7 +85,7 @@ class Next(Serving):
     def post(self, request: Request, slug: str) -> Response:
         """Lease samples to yourself for 10 minutes. Your unanswered leases come first, and count."""
         body = self.body(NextSerializer)
-        served = leasing.next_samples(pool=self.pool, user=self.user, **body)
+        served = serving.next_samples(pool=self.pool, user=self.user, **body)
         if body["audit_only"] and not served:
             return self.serve(
                 [], "The samples kept for measuring accuracy all have answers. The overview has the estimate."

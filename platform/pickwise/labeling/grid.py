@@ -11,7 +11,7 @@ from al_engine.data import Ids
 from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.accounts.models import User
-from pickwise.labeling import leasing, rankings
+from pickwise.labeling import leasing, rankings, serving
 from pickwise.labeling.models import Lease, Ranking
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
@@ -39,7 +39,7 @@ def turn_page(
     rows = rows[np.argsort(-best.confidences[rows], kind="stable")]
     with locked(pool):
         last_page = Lease.objects.filter(pool=pool, user=user, in_grid=True)
-        last_page.filter(sample_id__in=picked_out).update(in_grid=False, reason=leasing.PICKED_OUT)
+        last_page.filter(sample_id__in=picked_out).update(in_grid=False, reason=serving.PICKED_OUT)
         last_page.delete()
         # Even with overlap, only one person sees a sample's suggestion.
         leased = Lease.objects.filter(Q(user=user) | Q(expires_at__gt=timezone.now()), sample=OuterRef("pk"))
@@ -49,7 +49,7 @@ def turn_page(
         def serve(part: Ids) -> list[leasing.Served]:
             samples = free.in_bulk(best.ids[part].tolist())
             return [
-                leasing.Served(samples[pk], "", [rankings.Guess(label_class, sure)], version)
+                leasing.Served(samples[pk], "", version, [rankings.Guess(label_class, sure)])
                 for pk, sure in zip(best.ids[part].tolist(), best.confidences[part].tolist(), strict=True)
                 if pk in samples
             ]

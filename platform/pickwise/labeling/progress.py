@@ -8,9 +8,9 @@ from itertools import pairwise
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from pickwise.accounts.models import User
-from pickwise.labeling import agreement, leasing
+from pickwise.labeling import agreement, serving
 from pickwise.labeling.models import Action, Answer, Event
-from pickwise.pools.models import ANSWERED, NOT_OPEN, Pool, Sample, Source
+from pickwise.pools.models import ANSWERED, NOT_OPEN, WANTED, Pool, Sample, Source
 
 # A person's pace is measured over the pool's latest labels, leaving out their breaks.
 PACE_LABELS = 2000
@@ -85,10 +85,10 @@ def unasked_copies(pool: Pool) -> QuerySet[Sample]:
 def why_nothing_is_served(pool: Pool, user: User) -> str:
     if not pool.sample_count:
         return "This pool has no samples yet."
-    wanted = pool.samples.filter(status__in=leasing.WANTED)
+    wanted = pool.samples.filter(status__in=WANTED)
     mine = Answer.objects.filter(sample=OuterRef("pk"), user=user)
     fresh = wanted.filter(~Exists(mine))
-    if waiting := fresh.filter(Q(status=Sample.Status.PARTIAL) | ~Exists(leasing.answered_copies())).count():
+    if waiting := fresh.filter(Q(status=Sample.Status.PARTIAL) | ~Exists(serving.answered_copies())).count():
         return f"Other people are holding the last {_samples(waiting)}. Those they don't answer come back in minutes."
     skipped = wanted.filter(Exists(mine.filter(action=Action.SKIP))).count()
     counts = {

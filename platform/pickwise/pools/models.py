@@ -259,6 +259,7 @@ class Erased(models.Model):
         return hashlib.sha256(f"{digest}{unicodedata.normalize('NFC', key)}".encode()).hexdigest()
 
 
+WANTED = [Sample.Status.OPEN, Sample.Status.PARTIAL]
 UNANSWERED = [Sample.Status.OPEN, Sample.Status.MODEL]
 ANSWERED = [status for status in Sample.Status if status not in UNANSWERED]
 NOT_OPEN = [*ANSWERED, Sample.Status.MODEL]
