@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
 
 from al_engine.errors import InputError
 from pickwise.jobs import queueing
@@ -77,4 +76,4 @@ def delete_pool(*, pool: Pool) -> None:
         for invited in pool.invited.select_related("invitation"):
             invited.invitation.delete()
         pool.delete()
-        transaction.on_commit(lambda: shutil.rmtree(folder, ignore_errors=True))
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,11 +1,15 @@
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F
 
 from al_engine.errors import InputError
 from pickwise.pools.models import Pool
+
+# SQLite's waiting writers sleep and try again, for ever longer. This process's threads queue here instead.
+_turn = threading.Lock()
 
 
 @contextmanager
@@ -14,7 +18,8 @@ def locked(pool: Pool, *, even_archived: bool = False) -> Iterator[None]:
 
     The lock is a write to the pool's row, because `select_for_update` does nothing on SQLite.
     """
-    with transaction.atomic():
+    takes_turn = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with _turn if takes_turn else nullcontext(), transaction.atomic():
         if not Pool.objects.filter(pk=pool.pk).update(sequence=F("sequence")):
             raise InputError("This pool has been deleted.")
         pool.refresh_from_db()
