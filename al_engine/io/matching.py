@@ -41,6 +41,10 @@ def _file_name(text: str) -> str:
     return _folded_path(text).rpartition("/")[2]
 
 
+def _folder(text: str) -> str:
+    return _folded_path(text).rpartition("/")[0]
+
+
 def _studio_name(key: str) -> str:
     """The name that Label Studio gives to an uploaded file, without its random prefix."""
     return re.sub(r"[^-\w.]", "", _file_name(key).replace(" ", "_"))
@@ -61,10 +65,15 @@ def _only(text: str, found: list[str], advice: str) -> str:
 
 
 class KeyMatcher:
-    """Finds a pool's keys. The indexes are built only when a spelling isn't exact."""
+    """Finds a pool's keys. The indexes are built only when a spelling isn't exact.
 
-    def __init__(self, keys: Collection[str]) -> None:
+    `among` holds the spellings that came together, as in one file. They can show that a loose match is another file.
+    """
+
+    def __init__(self, keys: Collection[str], among: Iterable[str] = ()) -> None:
         self.keys = keys
+        self._among = among
+        self._found: Index = {}
 
     def match(self, text: str, *, otherwise: str = "") -> str:
         """The one key that `text` means, or else that `otherwise` does. Raises InputError with the reason."""
@@ -73,10 +82,41 @@ class KeyMatcher:
         if not text.strip():
             raise InputError("It has no key.")
         if found := self._candidates(text) or (otherwise and self._candidates(otherwise)):
-            return _only(text, found, "Give the whole key.")
+            key = _only(text, found, "Give the whole key.")
+            if self._doubts and (doubt := self._doubts.get(text)):
+                raise InputError(f"{doubt} Give the whole key, or leave out the rows about other files.")
+            return key
         raise InputError(f"No sample has the key {quoted(text)}.")
 
+    @cached_property
+    def _doubts(self) -> dict[str, str]:
+        """Why not to trust some loose spellings: `train/1.png` and `test/1.png` can't both be `1.png`."""
+        spellings: Index = defaultdict(list)
+        for text in dict.fromkeys(self._among):
+            if len(found := [text] if text in self.keys else self._candidates(text)) == 1:
+                spellings[found[0]].append(text)
+        doubts: dict[str, str] = {}
+        folders: dict[str, str] = {}
+        for key, texts in spellings.items():
+            if len(texts) > 1 and len(places := {_folder(text): text for text in texts}) > 1:
+                first, second, *_ = map(quoted, places.values())
+                doubt = f"{first} and {second} are in different folders, and each could be {quoted(key)}."
+                doubts |= {text: doubt for text in texts if _folder(text) != _folder(key)}
+                # Where names repeat between folders, nothing says which folder's files the pool holds.
+                if len(strange := places.keys() - {"", _folder(key)}) > 1:
+                    folders |= dict.fromkeys(strange, doubt)
+        for key, texts in spellings.items() if folders else ():
+            for text in texts:
+                if (folder := _folder(text)) in folders and folder != _folder(key):
+                    doubts[text] = folders[folder]
+        return doubts
+
     def _candidates(self, text: str) -> list[str]:
+        if text not in self._found:
+            self._found[text] = self._search(text)
+        return self._found[text]
+
+    def _search(self, text: str) -> list[str]:
         if len(text) > LONGEST_PATH:
             return []
         if found := self._tidied.get(_tidy_path(text)):
@@ -99,7 +139,8 @@ class KeyMatcher:
         for start in range(1, len(parts)):
             ending = "/".join(parts[start:])
             if ending in self._whole_paths:
-                return self._endings[ending]
+                # If the pool has a folder `dog`, then `dog/1.png` is a file that it lacks, and not its `1.png`.
+                return [] if "/".join(parts[start - 1 : -1]) in self._folders else self._endings[ending]
         return []
 
     def _uploaded(self, name: str) -> list[str]:
@@ -115,6 +156,12 @@ class KeyMatcher:
     @cached_property
     def _whole_paths(self) -> set[str]:
         return set(map(_folded_path, self.keys))
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        """The folders of each key, cut at any level: both what is above the cut and what is below."""
+        paths = [folder.split("/") for folder in {path.rpartition("/")[0] for path in self._whole_paths}]
+        return {"/".join(part) for path in paths for cut in range(len(path)) for part in (path[: cut + 1], path[cut:])}
 
     @cached_property
     def _endings(self) -> Index:
@@ -145,8 +192,7 @@ class KeyMatcher:
 
 
 def _folded_name(text: str) -> str:
-    # A data frame writes 3 as 3.0 once its column has a gap.
-    return re.sub(r"^(-?\d+)\.0$", r"\1", tidy(unescape(text)).casefold())
+    return tidy(unescape(text)).casefold()
 
 
 class ClassMatcher:
@@ -183,7 +229,10 @@ class ClassMatcher:
     def _candidates(self, text: str) -> list[str]:
         if text in self.names:
             return [self.names[text]]
-        return self._tidied.get(tidy(text)) or self._folded.get(_folded_name(text)) or []
+        folded = _folded_name(text)
+        # A data frame writes 3 as 3.0 once its column has a gap.
+        whole = re.sub(r"^(-?\d+)\.0$", r"\1", folded)
+        return self._tidied.get(tidy(text)) or self._folded.get(folded) or self._folded.get(whole) or []
 
 
 def listed_names(text: str) -> list[str] | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from al_engine.errors import InputError
 from al_engine.io import tables
 from al_engine.io.labels import ecotaxa
-from al_engine.io.labels.rows import EXPORT_COLUMNS, is_export, key_positions, only_position
+from al_engine.io.labels.rows import EXPORT_COLUMNS, is_export, key_positions, keyed_rows, positions
 from al_engine.io.sources import Entry
 from al_engine.io.tables import Row, Table, quoted
 
@@ -40,25 +40,25 @@ def read_metadata(data: bytes, *, key_column: str = "") -> Iterator[MetadataRow]
             f"No header has {wanted} and at least one more. Add one, or name the key column. {error}"
         ) from None
     if ecotaxa.is_header(table.columns) and not (key_column or is_export(table.columns)):
-        return _ecotaxa_rows(table, "")
-    key = only_position(table.columns, key_positions(table.columns, key_column), "key")
+        return _ecotaxa_rows(table, "", positions(table.columns, [ecotaxa.KEY]))
+    key, rows = keyed_rows(table, key_column)
     names = {index: name for index, name in enumerate(table.columns) if name and index != key}
     if is_export(table.columns):
         names = {i: name.removeprefix(CLASH_PREFIX) for i, name in names.items() if i >= len(EXPORT_COLUMNS)}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(f"Two columns are named {quoted(repeated[0])}. Rename one.")
-    return (_row(row.cells[key], row, names) for row in table.rows)
+    return (_row(row.cells[key], row, names) for row in rows)
 
 
 def archived_metadata(entry: Entry) -> Iterator[MetadataRow]:
     """What an EcoTaxa table says of the images beside it."""
-    return _ecotaxa_rows(ecotaxa.read_table(entry), dirname(entry.key))
+    return _ecotaxa_rows(ecotaxa.read_table(entry), dirname(entry.key), [])
 
 
-def _ecotaxa_rows(table: Table, folder: str) -> Iterator[MetadataRow]:
+def _ecotaxa_rows(table: Table, folder: str, key: list[int]) -> Iterator[MetadataRow]:
     own = (ecotaxa.ANNOTATION, ecotaxa.FILE, ecotaxa.KEY)
     names = {index: name for index, name in enumerate(table.columns) if name and not name.startswith(own)}
-    return (_row(path, row, names) for path, row in ecotaxa.objects(table, folder))
+    return (_row(row.cells[key[0]] if key else path, row, names) for path, row in ecotaxa.objects(table, folder))
 
 
 def _nested_row(number: int, item: dict[str, Any], key: str) -> MetadataRow:

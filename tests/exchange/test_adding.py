@@ -7,7 +7,7 @@ from PIL import Image
 
 from al_engine.errors import InputError
 from al_engine.io import limits
-from pickwise.exchange import storing
+from pickwise.exchange import labels, storing
 from pickwise.exchange.samples import add_source
 from pickwise.labeling.models import Via
 from pickwise.learning.erasing import erase_sample
@@ -118,6 +118,35 @@ def test_labels_from_folders_with_a_prefix(empty, add):
     }
     assert counted(report.parts.get()) == {"added": 3, "blank": 1, "new_classes": 3}
     assert set(empty.events.values_list("source", "via")) == {("imported", "folders")}
+
+
+def test_folders_that_differ_in_case_stay_two_classes(empty, add, monkeypatch):
+    monkeypatch.setattr(labels, "ROWS_AT_ONCE", 1)
+    add({"A/1.png": picture(1), "a/2.png": picture(2)}, write_zip, labels_from_folders=True)
+    assert labels_of(empty) == {"A/1.png": "A", "a/2.png": "a"}
+
+
+def test_metadata_goes_to_the_samples_under_the_prefix(empty, add, tmp_path):
+    add({"1.png": picture(1), "2.png": picture(2)})
+    table = write_files(tmp_path, {"t.csv": b"file,depth\n1.png,5\n2.png,6\n3.png,7"}) / "t.csv"
+    add({"1.png": picture(3), "deep/3.png": picture(4)}, prefix="day2", table=table)
+    described = dict(empty.samples.exclude(metadata={}).values_list("key", "metadata"))
+    assert described == {"day2/1.png": {"depth": "5"}, "day2/deep/3.png": {"depth": "7"}}
+
+
+def test_metadata_that_cannot_be_read_adds_nothing(empty, add, tmp_path):
+    with pytest.raises(InputError, match="Row 2"):
+        add({"1.png": picture(1)}, table=write_files(tmp_path, {"t.csv": b'file,depth\n1.png,"5'}) / "t.csv")
+    assert not empty.samples.exists()
+
+
+def test_a_broken_ecotaxa_table_stops_nothing_and_rows_that_disagree_are_refused(empty, add, monkeypatch):
+    monkeypatch.setattr(labels, "ROWS_AT_ONCE", 1)
+    table = "img_file_name\tobject_id\tobject_annotation_category\tobject_annotation_status\n"
+    table += "1.png\ta\tegg\tvalidated\n2.png\tb\tegg\tvalidated\n2.png\tb\tlarva\tvalidated\n"
+    tables = {"r/ecotaxa_r.tsv": b"oops", "s/ecotaxa_s.tsv": table.encode()}
+    report = add({"s/1.png": picture(1), "s/2.png": picture(2)} | tables, labels_from_folders=True)
+    assert (list(noted(report)), labels_of(empty)) == (["r/ecotaxa_r.tsv"], {"s/1.png": "egg"})
 
 
 def test_a_refused_file_does_not_label_the_sample_that_has_its_key(empty, add):

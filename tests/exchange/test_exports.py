@@ -102,6 +102,23 @@ def test_class_folders_can_be_corrected_by_moving_files(pool, tmp_path):
     assert labels_of(pool) == {"0.png": "dog", "1.png": "dog"}
 
 
+def test_a_strange_file_in_an_export_does_not_label_its_namesake(pool, tmp_path):
+    label(pool, {"0.png": "cat"})
+    zipfile.ZipFile(BytesIO(exported(pool, "folders"))).extractall(tmp_path)
+    write_files(tmp_path, {"cat/1.png": picture(99)})
+    assert counted(ingest(pool, tmp_path)) == {"unchanged": 1, "refused": 1}
+
+
+@pytest.mark.parametrize("places", [("dog", "later"), ("dog", ".")])
+def test_a_second_export_in_a_source_does_not_pass_off_a_models_labels(pool, tmp_path, places):
+    label(pool, {"0.png": "cat"})
+    pool.samples.filter(key="0.png").update(source="model")
+    content = b"".join(FORMATS["folders"].write(Contents(pool, with_model_labels=True)))
+    for place in places:
+        zipfile.ZipFile(BytesIO(content)).extractall(tmp_path / place)
+    assert counted(ingest(make_pool("twin"), tmp_path)) == {"model": 1, "refused": 1}
+
+
 def test_ecotaxa_has_its_mark_its_types_and_its_prefixes(pool):
     label(pool, {"0.png": "cat"})
     metadata = {"object_id": "o1", "object_date": "20240201", "depth (m)": "-5", "station": "007"}

@@ -70,9 +70,21 @@ def test_an_import_never_overrides_a_person(pool, file):
 
 
 def test_rows_that_disagree_are_all_refused(pool, file):
-    report = ingest(pool, file("key,label\n0.png,cat\n1.png,cat\nC:\\photos\\0.png,dog"))
+    report = ingest(pool, file("key,label\n0.png,cat\n1.png,cat\n0.PNG,dog"))
     assert labels_of(pool) == {"1.png": "cat"}
     assert noted(report)["row 4"] == "“0.png” is given both “cat” (row 2) and “dog” (row 4). Keep one."
+
+
+def test_rows_about_another_folders_files_label_nothing(pool, file):
+    report = ingest(pool, file("path,label\ntrain/0.png,cat\ntrain/1.png,dog\ntest/0.png,\n/mine/2.png,cat"))
+    assert labels_of(pool) == {"2.png": "cat"}
+    assert "“train/0.png” and “test/0.png” are in different folders" in noted(report)["row 3"]
+
+
+def test_a_row_for_a_missing_sample_does_not_land_on_one_that_has_its_own_row(pool, file):
+    add_files(pool, {"a/x.png": picture(1), "a/y.png": picture(2)})
+    report = ingest(pool, file("key,label\nx.png,cat\na/x.png,\ny.png,dog\n0.png,cat\nold/0.png,dog"))
+    assert (labels_of(pool), list(noted(report))) == ({"a/y.png": "dog", "0.png": "cat"}, ["row 2", "row 6"])
 
 
 def test_a_former_name_still_works(pool, file):

@@ -81,6 +81,8 @@ def test_columns_can_be_named(read):
         ("", "holds no rows"),
         ("Datei,Art\na,cat\n", "No header has both.*Row 1 holds “Datei,Art”"),
         ("key,class,category\na,b,c\n", "“class” and “category” could each be the label"),
+        ("id,fname,label\n1,5.png,cat\n", "“id” and “fname” could each be the key"),
+        ("annotation_id,annotator,lead_time,image,label,choice\n1,1,1,a.png,cat,dog\n", "could each be the label"),
         ("key,label,label\na,b,c\n", "could each be the label"),
         ('key,label\na,cat\nb,"dog\nc,cat\n', "Row 3 opens a quote"),
         ('key,label,note\na,cat,"x\nb,dog,y\nc,cat,"z"\n', "Row 2 opens a quote"),
@@ -97,7 +99,19 @@ def test_an_ambiguous_or_broken_file_names_the_cause(read, data, message):
         read(data)
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        "img_file_name,object_id,label\na.png,7,cat",
+        "key,label,source,prediction,confidence,sequence,action,undoes\na.png,cat,human,,,1,2,3",
+    ],
+)
+def test_metadata_columns_do_not_make_a_table_another_format(read, data):
+    assert [row[1:4] for row in read(data)] == [("a.png", "cat", "")]
+
+
 def test_rows_of_a_model_are_marked(read):
+    assert read("key,Prediction\na,cat\n", label="prediction")[0].doubt == "model"
     assert [row.doubt for row in read("key,label,source\na,cat,model\nb,cat,human\n")] == ["model", ""]
 
 
@@ -153,6 +167,11 @@ def test_ecotaxa_archives(tmp_path, write, types):
     ]
 
 
+def test_metadata_of_our_ecotaxa_export_goes_by_key_and_not_by_the_safe_file_name():
+    data = b"img_file_name\tobject_id\tobject_pickwise_key\n[t]\t[t]\t[t]\na_b.png\t1\ta:b.png"
+    assert [row.key for row in read_metadata(data)] == ["a:b.png"]
+
+
 def test_an_ecotaxa_category_id_overrides_the_name(read):
     header = ECOTAXA.replace("object_depth_min", "object_annotation_category_id")
     cases = [("egg", 1), ("", 1), ("egg", 2), ("larva", 2), ("", 3)]
@@ -182,3 +201,5 @@ def test_metadata_is_text_as_the_spreadsheet_shows_it():
     ]
     with pytest.raises(InputError, match="Two columns are named “depth”"):
         read_metadata(b"key,depth,depth\na,1,2\n")
+    with pytest.raises(InputError, match="could each be the key"):
+        read_metadata(b"id,fname,depth\n1,5.png,2\n")

@@ -46,6 +46,17 @@ def test_a_key_is_never_guessed(text, message):
         KEYS.match(text)
 
 
+def test_a_missing_file_of_a_known_folder_is_not_its_namesake_at_the_top():
+    keys = KeyMatcher({"1.png", "dog/old/2.png"})
+    assert keys.match("/home/ann/1.png") == "1.png"
+    with pytest.raises(InputError, match="No sample"):
+        keys.match("dog/1.png")
+
+
+def test_a_whole_number_is_not_a_class_with_a_decimal_point():
+    assert ClassMatcher({"3.0": "3.0", "3.1": "3.1"}).match("3") is None
+
+
 CLASSES = ClassMatcher({name: name for name in ["cat", "dog", "3", "Egg", "egg", "neutral, mixed"]} | {"puppy": "dog"})
 
 

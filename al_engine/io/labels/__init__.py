@@ -30,13 +30,15 @@ def read_labels(
         if ecotaxa.is_table(entry.key):
             taxa.extend(ecotaxa.archived_rows(entry))
         elif folders.is_manifest(entry.key):
-            manifest = entry
+            manifest = folders.innermost(manifest, entry)
         else:
             digests[entry.key] = _digester(entry)
     if taxa:
         return iter(taxa)
     if manifest:
-        return folders.exported_rows(digests, manifest)
+        # A listed file goes by its key, since the export may have converted it.
+        listed = folders.exported_rows(digests, manifest)
+        return (row._replace(digest=digests[row.key]) if row.key == row.place else row for row in listed)
     if not any("/" in key for key in digests):
         raise InputError("It holds no class folders and no EcoTaxa table. Put each class's files in its own folder.")
     depth = folders.class_depth((key.rpartition("/")[0] for key in digests), classes)
@@ -58,7 +60,8 @@ def _file_rows(data: bytes, columns: Columns) -> Iterator[LabelRow]:
         if columns != Columns() or not (headless := plain.headless_table(content)):
             raise InputError(f"{plain.wanted_header(columns)} {error}") from None
         table = headless
-    if is_export(table.columns):  # Whatever its metadata columns are called.
+    # Whatever their metadata columns are called.
+    if is_export(table.columns) or (plain.is_header(table.columns, columns) and ecotaxa.lacks_labels(table.columns)):
         return plain.rows(table, columns)
     reader = next(form for form in TABLE_FORMATS if form.is_header(table.columns, columns))
     rows: Iterator[LabelRow] = reader.rows(table, columns)

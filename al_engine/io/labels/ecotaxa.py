@@ -29,6 +29,11 @@ def is_header(cells: list[str], columns: Columns | None = None) -> bool:
     return bool(positions(cells, [OBJECT]) and positions(cells, [FILE, CATEGORY]))
 
 
+def lacks_labels(header: list[str]) -> bool:
+    """Whether it is such a table with no column of EcoTaxa's for labels, or for how sure they are."""
+    return is_header(header) and not positions(header, [CATEGORY, CATEGORY + "_id", STATUS])
+
+
 def read_table(entry: Entry) -> Table:
     try:
         return tables.table_of(tables.load(entry.read()), is_header)

@@ -16,6 +16,11 @@ def is_manifest(key: str) -> bool:
     return key.rpartition("/")[2] == MANIFEST
 
 
+def innermost(found: Entry | None, other: Entry) -> Entry:
+    """Of two manifests. Under the outer one, the inner export's files would lose the marks on a model's labels."""
+    return found if found and found.key.count("/") > other.key.count("/") else other
+
+
 def class_depth(folders: Iterable[str], classes: Collection[str]) -> int:
     """Which level of folders names the classes.
 
@@ -48,7 +53,13 @@ def exported_rows(keys: Iterable[str], manifest: Entry) -> Iterator[LabelRow]:
     top = manifest.key.removesuffix(MANIFEST)
     for path in keys:
         folder, _, inside = path.removeprefix(top).partition("/")
-        key, first_folder, source = files.get(inside, (inside or path, folder, ""))
-        by_model = source == "model" and folder == first_folder
         label = names.get(folder, folder) if inside else ""
-        yield LabelRow(path, key, label, "model" if by_model else "", other_key=path, by_folder=True)
+        if not path.startswith(top):
+            problem = f"It is outside the export in {tables.quoted(top)}. Import the two one at a time."
+            yield LabelRow(path, path, "", problem=problem, by_folder=True)
+        elif inside in files:
+            key, first_folder, source = files[inside]
+            by_model = source == "model" and folder == first_folder
+            yield LabelRow(path, key, label, "model" if by_model else "", other_key=path, by_folder=True)
+        else:
+            yield LabelRow(path, path, label, other_key=inside, by_folder=True)

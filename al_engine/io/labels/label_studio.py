@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from al_engine.io.labels.rows import Columns, LabelRow, cell, key_positions, label_positions, only_position, positions
+from al_engine.io.labels.rows import LABEL_HEADINGS, Columns, LabelRow, cell, key_positions, only_position, positions
 from al_engine.io.tables import Records, Table, heading, json_text
 
 OWN_COLUMNS = {"annotationid", "annotator", "createdat", "updatedat", "id", "leadtime", "agreement"}
@@ -18,7 +18,9 @@ def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
     header = ["" if heading(name) in OWN_COLUMNS else name for name in table.columns]
     key = only_position(table.columns, key_positions(table.columns if columns.key else header, columns.key), "key")
     others = [index for index, name in enumerate(header) if name and index != key and name != "image"]
-    found = label_positions(header, columns.label) or ([] if columns.label else others)
+    # A column called "label" may be a task's data, such as a model's guess, so it isn't preferred here.
+    usual = [index for index in others if heading(header[index]) in LABEL_HEADINGS]
+    found = positions(header, [columns.label]) if columns.label else usual or others
     label = only_position(table.columns, found, "label")
     annotator = positions(table.columns, ["annotator"])
     for number, cells, problem in table.rows:

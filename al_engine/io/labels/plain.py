@@ -1,23 +1,22 @@
 """A table with a key column and a label column. Pickwise's own exports are of this form."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain
 
 from al_engine.errors import InputError
 from al_engine.io.labels.rows import (
+    IMAGE_NAME,
     Columns,
     LabelRow,
     cell,
     is_export,
     key_positions,
+    keyed_rows,
     label_positions,
     only_position,
     positions,
 )
-from al_engine.io.tables import Content, NoHeaderError, Row, Table, quoted, table_of
-
-IMAGE_NAME = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp|gif|hei[cf])\s*$", re.IGNORECASE)
+from al_engine.io.tables import Content, NoHeaderError, Row, Table, heading, quoted, table_of
 
 
 def is_header(cells: list[str], columns: Columns) -> bool:
@@ -43,15 +42,15 @@ def headless_table(content: Content) -> Table | None:
 
 def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
     header = table.columns
-    if {"sequence", "action", "undoes"} <= set(header):
+    if {"sequence", "action", "undoes"} <= set(header) and not is_export(header):
         raise InputError("This is a label history, which holds labels that were taken back. Use the CSV export.")
-    key = only_position(header, key_positions(header, columns.key), "key")
+    key, found = keyed_rows(table, columns.key)
     label = only_position(header, label_positions(header, columns.label), "label")
     source = positions(header, ["source"])
     # Our export's metadata may have a column of this name, which says nothing of who gave the label.
     annotator = [] if is_export(header) else positions(header, ["annotator"])
-    predicted = header[label] == "prediction"
-    for number, cells, problem in table.rows:
+    predicted = heading(header[label]) == "prediction"
+    for number, cells, problem in found:
         by_model = predicted or cell(cells, source).lower() == "model"
         yield LabelRow(
             f"row {number}", cells[key], cells[label], "model" if by_model else "", cell(cells, annotator), "", problem

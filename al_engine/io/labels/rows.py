@@ -1,19 +1,23 @@
 """What every label format yields, and how its columns are found."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from al_engine.errors import InputError
-from al_engine.io.tables import heading, quoted
+from al_engine.io.tables import Row, Table, heading, quoted
 
 # The first columns of Pickwise's own exports.
 EXPORT_COLUMNS = ["key", "label", "source", "prediction", "confidence"]
+IMAGE_NAME = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp|gif|hei[cf])\s*$", re.IGNORECASE)
 # In order of preference.
+VAGUE_HEADINGS = ("sample", "sampleid", "id", "name")
 KEY_HEADINGS = (
     *("key", "filepath", "path", "imagepath", "imgpath", "relativepath", "filename", "file", "imgfilename"),
     *("imagefilename", "imagefile", "imagename", "image", "img", "photo", "picture", "imageurl", "url"),
-    *("imageid", "sample", "sampleid", "id", "name"),
+    *("imageid", *VAGUE_HEADINGS),
 )
 # Any one of these will do, but between two only "label" is preferred.
 LABEL_HEADINGS = (
@@ -76,6 +80,16 @@ def positions(header: Sequence[str], names: Sequence[str]) -> list[int]:
 
 def key_positions(header: Sequence[str], chosen: str) -> list[int]:
     return positions(header, [chosen] if chosen else KEY_HEADINGS)
+
+
+def keyed_rows(table: Table, chosen: str) -> tuple[int, Iterator[Row]]:
+    """Where the key stands, and the rows. An `id` beside a column of file names may only number the rows."""
+    found = key_positions(table.columns, chosen)
+    top = list(islice(table.rows, 20))
+    if found and not chosen and heading(table.columns[found[0]]) in VAGUE_HEADINGS:
+        named = sorted({index for row in top for index, text in enumerate(row.cells) if IMAGE_NAME.search(text)})
+        found += [] if found[0] in named else named
+    return only_position(table.columns, found, "key"), chain(top, table.rows)
 
 
 def label_positions(header: Sequence[str], chosen: str) -> list[int]:

@@ -1,28 +1,21 @@
-"""Uploading samples and downloading exports. The URLs of imports are here too."""
+"""Uploading samples. The URLs of imports and exports are here too."""
 
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from django.http import Http404, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from django.utils.http import content_disposition_header
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
 from al_engine.io.sources import ARCHIVE_SUFFIXES, Entry
-from pickwise.api import imports, samples
-from pickwise.api.base import FileView, Serializer, id_field
+from pickwise.api import exports, imports, samples
+from pickwise.api.base import Serializer, id_field
 from pickwise.api.multipart import Part, UploadView
 from pickwise.exchange import reports, uploads
-from pickwise.exchange.exports import CSV, FORMATS
-from pickwise.exchange.exports.plain import write_notes
-from pickwise.exchange.exports.rows import Contents
 from pickwise.exchange.models import Import
 from pickwise.exchange.samples import add_uploads
 
@@ -104,49 +97,12 @@ class Samples(UploadView, samples.Samples):
         return reports.new_report(pool=self.pool, kind=Import.Kind.SAMPLES, name=name, user=self.user)
 
 
-class ExportQuery(Serializer):
-    with_model_labels = serializers.BooleanField(default=False, help_text="Put them in class folders too.")
-
-
-def download(pieces: Iterator[bytes], name: str, content_type: str) -> StreamingHttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, name), "Cache-Control": "no-store"}
-    return StreamingHttpResponse(pieces, content_type=content_type, headers=headers)
-
-
-class Export(FileView):
-    @extend_schema(
-        parameters=[ExportQuery, OpenApiParameter("form", str, OpenApiParameter.PATH, enum=list(FORMATS))],
-        responses={(200, form.content_type.partition(";")[0]): OpenApiTypes.BINARY for form in FORMATS.values()}
-        | {(200, "application/json"): {"type": "array", "items": {"type": "object"}}},
-    )
-    def get(self, request: Request, slug: str, form: str) -> StreamingHttpResponse:
-        """The pool in any format, streamed."""
-        if form not in FORMATS:
-            raise Http404(f"There is no such format. Use one of: {', '.join(FORMATS)}.")
-        pieces = FORMATS[form].write(Contents(self.pool, **self.query(ExportQuery)))
-        return download(pieces, self.pool.slug + FORMATS[form].ending, FORMATS[form].content_type)
-
-
-class ExportCsv(Export):
-    @extend_schema(operation_id="export_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
-    def get(self, request: Request, slug: str, form: str = "csv") -> StreamingHttpResponse:
-        """A row for each sample: key, label, source, prediction and confidence, and then its metadata."""
-        return super().get(request, slug, form)
-
-
-class NotesCsv(FileView):
-    @extend_schema(operation_id="imports_notes_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
-    def get(self, request: Request, slug: str, id: int) -> StreamingHttpResponse:
-        """All of an import's notes, as a table."""
-        return download(write_notes(get_object_or_404(self.pool.imports, pk=id)), f"import-{id}.csv", CSV)
-
-
 urlpatterns = [
     path("samples/", Samples.as_view(), name="samples"),
     path("imports/", imports.Imports.as_view(), name="imports"),
     path("imports/<id:id>/", imports.OneImport.as_view(), name="import"),
     path("imports/<id:id>/notes/", imports.Notes.as_view(), name="import-notes"),
-    path("imports/<id:id>/notes.csv", NotesCsv.as_view(), name="import-notes-csv"),
-    path("export.csv", ExportCsv.as_view(), name="export-csv"),
-    path("exports/<slug:form>/", Export.as_view(), name="export"),
+    path("imports/<id:id>/notes.csv", exports.NotesCsv.as_view(), name="import-notes-csv"),
+    path("export.csv", exports.ExportCsv.as_view(), name="export-csv"),
+    path("exports/<slug:form>/", exports.Export.as_view(), name="export"),
 ]

@@ -1,7 +1,7 @@
 """Adding the labels in a file to a pool."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,13 +54,17 @@ def ingest_file(
         ingest_rows(tally, rows, create_classes=create_classes, credit=credit)
 
 
-def ingest_rows(tally: Tally, rows: Sequence[LabelRow], *, create_classes: bool, credit: str = "") -> None:
+def ingest_rows(
+    tally: Tally, rows: Sequence[LabelRow], *, create_classes: bool, credit: str = "", folders: Collection[str] = ()
+) -> None:
+    """Where the rows are only a part of their source, `folders` names all of its folders."""
     pool = tally.report.pool
     via = Via.FOLDERS if rows and rows[0].by_folder else Via.FILE
     known = Classes(pool).every_name()
     labelled = [row for row in rows if row.label.strip() and not row.doubt]
-    names = _names(known, {row.label for row in labelled}, via, create_classes)
-    finder = SampleFinder(pool, (row.key for row in labelled))
+    names = _names(known, {row.label for row in labelled}, via, create_classes, folders)
+    # A file in a class folder is told from its namesakes by its content.
+    finder = SampleFinder(pool, (row.key for row in labelled), among=(row.key for row in rows if not row.digest))
 
     claims: dict[int, list[Claim]] = defaultdict(list)
     for row in rows:
@@ -100,7 +104,9 @@ def _refuse(tally: Tally, row: LabelRow, reason: str) -> None:
     tally.note("refused", reason, place=row.place, key=row.key)
 
 
-def _names(known: dict[str, str], labels: set[str], via: Via, create: bool) -> dict[str, str | InputError]:
+def _names(
+    known: dict[str, str], labels: set[str], via: Via, create: bool, folders: Collection[str]
+) -> dict[str, str | InputError]:
     """The name of the class, known or new, that each label means, or the reason why it means none."""
     matcher = ClassMatcher(known)
     # With these, "fox;owl" is seen to be two classes even while both are new.
@@ -109,7 +115,10 @@ def _names(known: dict[str, str], labels: set[str], via: Via, create: bool) -> d
     for label in labels:
         try:
             if via == Via.FOLDERS:
-                names[label] = matcher.match_one(label) or _new_name(label, create)
+                name = matcher.match_one(label)
+                # Folders called "A" and "a" are two classes, even if the pool has only one of them so far.
+                taken = tidy(label) not in known and (name in labels or name in folders)
+                names[label] = name if name and not taken else _new_name(label, create)
             elif name := matcher.match(label):
                 names[label] = name
             else:

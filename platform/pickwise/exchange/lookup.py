@@ -10,10 +10,15 @@ from pickwise.pools.models import Pool, Sample
 
 
 class SampleFinder:
-    """Finds the samples that a file's keys mean. The whole pool is read only if a spelling isn't exact."""
+    """Finds the samples that a file's keys mean. The whole pool is read only if a spelling isn't exact.
 
-    def __init__(self, pool: Pool, spellings: Iterable[str]) -> None:
-        self._samples = Sample.objects.filter(pool=pool).values_list("key", "pk")
+    `spellings` will be asked for, `among` is as for `KeyMatcher`, and only keys that start with `prefix` are found.
+    """
+
+    def __init__(self, pool: Pool, spellings: Iterable[str], among: Iterable[str], prefix: str = "") -> None:
+        samples = Sample.objects.filter(pool=pool)
+        self._samples = (samples.filter(key__startswith=prefix) if prefix else samples).values_list("key", "pk")
+        self._among = among
         self._ids: dict[str, int] = {}
         for keys in bulk.chunks(key for key in set(spellings) if not UNSTORABLE.search(key)):
             self._ids.update(self._samples.filter(key__in=keys))
@@ -32,4 +37,4 @@ class SampleFinder:
     @cached_property
     def _matcher(self) -> KeyMatcher:
         self._ids = dict(self._samples.iterator(chunk_size=20_000))
-        return KeyMatcher(self._ids)
+        return KeyMatcher(self._ids, self._among)

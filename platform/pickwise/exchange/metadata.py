@@ -27,15 +27,19 @@ def attach_file(*, report: Import, source: Path, key_column: str = "", progress:
         attach_rows(tally, read_metadata(read_file(source), key_column=key_column))
 
 
-def attach_rows(tally: Tally, rows: Iterable[MetadataRow]) -> None:
-    """Values are added to those that a sample has. Rows that disagree about one are all refused."""
+def attach_rows(tally: Tally, rows: Iterable[MetadataRow], prefix: str = "") -> None:
+    """Values are added to those that a sample has. Rows that disagree about one are all refused.
+
+    With `prefix`, the rows are about the samples that were added under it, and their keys may leave it out.
+    """
     rows = list(rows)
-    finder = SampleFinder(tally.report.pool, (row.key for row in rows))
+    keys = [prefix + row.key for row in rows]
+    finder = SampleFinder(tally.report.pool, keys, among=keys, prefix=prefix)
     by_sample: dict[int, list[MetadataRow]] = {}
     for row in rows:
         try:
             _check(row)
-            by_sample.setdefault(finder.find(row.key)[1], []).append(row)
+            by_sample.setdefault(finder.find(prefix + row.key, row.key)[1], []).append(row)
         except InputError as error:
             _refuse(tally, [row], str(error))
 

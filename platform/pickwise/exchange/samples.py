@@ -1,6 +1,7 @@
 """Adding samples from a folder, an archive or an upload, with the labels and metadata that come with them."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,10 +9,10 @@ from tempfile import SpooledTemporaryFile
 
 from al_engine.data import Progress
 from al_engine.errors import InputError
-from al_engine.io import sources
+from al_engine.io import limits, sources
 from al_engine.io.labels import ecotaxa, folders
 from al_engine.io.labels.rows import LabelRow
-from al_engine.io.metadata import archived_metadata
+from al_engine.io.metadata import archived_metadata, read_metadata
 from al_engine.io.sources import Entry
 from pickwise import bulk
 from pickwise.accounts.models import User
@@ -28,12 +29,18 @@ def add_source(
     source: Path,
     prefix: str = "",
     labels_from_folders: bool = False,
+    table: Path | None = None,
     user: User | None = None,
     progress: Progress | None = None,
 ) -> Import:
-    """Add what is new in a folder, zip or tar, and return the report."""
+    """Add what is new in a folder, zip or tar, and return the report. `table` holds metadata for its files."""
+    # Read first, so that a table that can't be read changes nothing.
+    facts = list(read_metadata(sources.read_file(table))) if table else []
     report = new_report(pool=pool, kind=Import.Kind.SAMPLES, name=source.absolute().name, user=user)
     add_path(report=report, source=source, prefix=prefix, labels_from_folders=labels_from_folders, progress=progress)
+    if table:
+        with tallying(part_of(report, Import.Kind.METADATA), progress) as part:
+            metadata.attach_rows(part, facts, _separated(prefix))
     return report
 
 
@@ -67,6 +74,8 @@ class _Tables:
     """The tables among a source's files that describe the rest."""
 
     ecotaxa: list[Entry] = field(default_factory=list)
+    # Even if none can be read, their folders aren't classes.
+    from_ecotaxa: bool = False
     manifest: Entry | None = None
 
     def sift(self, tally: Tally, entries: Iterable[Entry], prefix: str) -> Iterator[Entry]:
@@ -74,19 +83,32 @@ class _Tables:
             if sources.is_clutter(entry.key):
                 tally.count("passed_over")
             elif ecotaxa.is_table(entry.key):
-                self.ecotaxa.append(entry)
-                tally.note("passed_over", "It is an EcoTaxa table, and was read for its metadata.", key=entry.key)
+                self._take_ecotaxa(tally, entry)
             elif folders.is_manifest(entry.key):
-                self.manifest = entry
+                self.manifest = folders.innermost(self.manifest, entry)
                 tally.note("passed_over", "It lists the files of an export.", key=entry.key)
             else:
                 yield replace(entry, key=prefix + entry.key) if prefix else entry
+
+    def _take_ecotaxa(self, tally: Tally, entry: Entry) -> None:
+        self.from_ecotaxa = True
+        try:
+            deque(ecotaxa.read_table(entry).rows, maxlen=0)
+        except InputError as error:
+            tally.note("refused", str(error), key=entry.key)
+        else:
+            self.ecotaxa.append(entry)
+            tally.note("passed_over", "It is an EcoTaxa table, and was read for its metadata.", key=entry.key)
+
+
+def _separated(prefix: str) -> str:
+    return prefix + "/" if prefix[-1:].isalnum() else prefix
 
 
 def _add(
     tally: Tally, entries: Iterable[Entry], total: int, prefix: str, with_labels: bool, all_folders: Iterable[str]
 ) -> None:
-    prefix += "/" if prefix[-1:].isalnum() else ""
+    prefix = _separated(prefix)
     tables, seen_folders = _Tables(), set(all_folders)
     # The keys wait on disk, so that memory doesn't grow with the source.
     with SpooledTemporaryFile(2**20, "w+") as spool:
@@ -108,14 +130,17 @@ def _add(
             with tallying(part_of(tally.report, Import.Kind.LABELS), tally.progress) as part:
                 found = _labels(tally.report.pool, tables, map(json.loads, spool), seen_folders)
                 kept = (row._replace(key=prefix + path, other_key="") for path, row in found if path not in refused)
-                for chunk in bulk.chunks(kept, labels.ROWS_AT_ONCE):
-                    labels.ingest_rows(part, chunk, create_classes=True)
+                names = {name for folder in seen_folders for name in folder.split("/")}
+                # A table's rows may disagree, so they must be seen together.
+                size = limits.MAX_ROWS if tables.ecotaxa or tables.manifest else labels.ROWS_AT_ONCE
+                for chunk in bulk.chunks(kept, size):
+                    labels.ingest_rows(part, chunk, create_classes=True, folders=names)
 
 
 def _labels(pool: Pool, tables: _Tables, paths: Iterable[str], seen: set[str]) -> Iterator[tuple[str, LabelRow]]:
     """The source's own labels, each with the path of its file."""
-    if tables.ecotaxa:
+    if tables.from_ecotaxa:
         return ((row.other_key, row) for table in tables.ecotaxa for row in ecotaxa.archived_rows(table))
     if tables.manifest:
-        return ((row.other_key, row) for row in folders.exported_rows(paths, tables.manifest))
+        return ((row.place, row) for row in folders.exported_rows(paths, tables.manifest))
     return ((row.key, row) for row in folders.rows(paths, folders.class_depth(seen, Classes(pool).every_name())))

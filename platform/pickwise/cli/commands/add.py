@@ -6,8 +6,7 @@ from al_engine.errors import InputError
 from al_engine.io import sources
 from pickwise.cli import base
 from pickwise.cli.importing import progress_bar, report_lines
-from pickwise.exchange import metadata, reports, samples
-from pickwise.exchange.models import Import
+from pickwise.exchange import samples
 from pickwise.pools.models import Pool
 from pickwise.pools.pools import ensure_pool
 
@@ -37,11 +36,13 @@ class Command(base.Command):
         pool = ensure_pool(name=options["pool"], classes=options["classes"], kind=options["kind"])
         with progress_bar() as progress:
             report = samples.add_source(
-                pool=pool, source=source, prefix=prefix, labels_from_folders=labels_from_folders, progress=progress
+                pool=pool,
+                source=source,
+                prefix=prefix,
+                labels_from_folders=labels_from_folders,
+                table=options["metadata"],
+                progress=progress,
             )
-            if options["metadata"]:
-                part = reports.part_of(report, Import.Kind.METADATA)
-                metadata.attach_file(report=part, source=options["metadata"], progress=progress)
         self.stdout.write("\n".join(report_lines(report)))
         if not (report.counts.get("added") or report.counts.get("known")):
             raise InputError(f"None of the files in {source} could be added.")

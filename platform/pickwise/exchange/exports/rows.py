@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 
 from pickwise.labeling import rankings
 from pickwise.pools.classes import Classes
-from pickwise.pools.models import Pool, Sample
+from pickwise.pools.models import Pool, Sample, Source
 
 ROWS_AT_ONCE = 2000
-MODEL = "model"
+MODEL = Source.MODEL.value
 
 
 class ExportRow(NamedTuple):

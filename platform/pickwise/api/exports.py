@@ -1,0 +1,53 @@
+"""Downloading exports, and the notes of an import."""
+
+from collections.abc import Iterator
+
+from django.http import Http404, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from pickwise.api.base import FileView, Serializer
+from pickwise.exchange.exports import CSV, FORMATS
+from pickwise.exchange.exports.plain import write_notes
+from pickwise.exchange.exports.rows import Contents
+
+
+class ExportQuery(Serializer):
+    with_model_labels = serializers.BooleanField(default=False, help_text="Put them in class folders too.")
+
+
+def download(pieces: Iterator[bytes], name: str, content_type: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, name), "Cache-Control": "no-store"}
+    return StreamingHttpResponse(pieces, content_type=content_type, headers=headers)
+
+
+class Export(FileView):
+    @extend_schema(
+        parameters=[ExportQuery, OpenApiParameter("form", str, OpenApiParameter.PATH, enum=list(FORMATS))],
+        responses={(200, form.content_type.partition(";")[0]): OpenApiTypes.BINARY for form in FORMATS.values()}
+        | {(200, "application/json"): {"type": "array", "items": {"type": "object"}}},
+    )
+    def get(self, request: Request, slug: str, form: str) -> StreamingHttpResponse:
+        """The pool in any format, streamed."""
+        if form not in FORMATS:
+            raise Http404(f"There is no such format. Use one of: {', '.join(FORMATS)}.")
+        pieces = FORMATS[form].write(Contents(self.pool, **self.query(ExportQuery)))
+        return download(pieces, self.pool.slug + FORMATS[form].ending, FORMATS[form].content_type)
+
+
+class ExportCsv(Export):
+    @extend_schema(operation_id="export_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, form: str = "csv") -> StreamingHttpResponse:
+        """A row for each sample: key, label, source, prediction and confidence, and then its metadata."""
+        return super().get(request, slug, form)
+
+
+class NotesCsv(FileView):
+    @extend_schema(operation_id="imports_notes_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, id: int) -> StreamingHttpResponse:
+        """All of an import's notes, as a table."""
+        return download(write_notes(get_object_or_404(self.pool.imports, pk=id)), f"import-{id}.csv", CSV)
