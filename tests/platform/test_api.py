@@ -185,3 +185,9 @@ def test_an_annotator_cannot_learn_anothers_answer_by_trying_labels(ada):
     guesses = {"labels": [{"key": "0.png", "label": name} for name in ("cat", "dog")], "dry_run": True}
     first, second = api_for(make_user("ann", pool)).post(POOL + "labels/", guesses).json()["rejected"]
     assert first["reason"] == second["reason"]
+
+
+def test_rows_from_two_folders_never_land_on_one_bare_key(api):
+    make_pool()
+    rows = [{"key": f"{folder}/1.png", "label": "cat"} for folder in ("train", "test")]
+    assert api.post(POOL + "labels/", {"labels": rows}).json()["accepted"] == 0

@@ -14,7 +14,8 @@ def respell(pool: Pool, rows: Mapping[int, Row]) -> tuple[dict[int, Row], dict[i
     keys = {row.key for row in rows.values() if row.key is not None}
     names = {row.label for row in rows.values() if isinstance(row.label, str)}
     known = set(pool.samples.filter(key__in=keys).values_list("key", flat=True))
-    key_matcher = KeyMatcher(known if known == keys else set(pool.samples.values_list("key", flat=True)))
+    all_keys = known if known == keys else set(pool.samples.values_list("key", flat=True))
+    key_matcher = KeyMatcher(all_keys, among=sorted(keys))
     class_matcher = ClassMatcher(Classes(pool).every_name() if names else {})
     respelt, rejected = {}, {}
     for index, row in rows.items():
