@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from pickwise.pools.models import Pool
 from tests.browser.fixtures import all_saved, assert_accessible, shown_key
 from tests.factories import answer, make_pool, make_user, publish_ranking
+from tests.installation import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -28,7 +29,7 @@ def test_the_grid_confirms_all_but_those_picked_out_and_undoes_a_page(new_page, 
     expect(page.locator("#confirm")).to_contain_text("Confirm 6 as cat")
     assert_accessible(page)
     page.keyboard.press("Enter")
-    expect(page.locator("#empty")).to_contain_text("no more unlabelled samples")
+    expect(page.locator("#empty")).to_contain_text("no more samples")
     assert labelled(pool, "cat") == [0, 2, 3, 4, 8, 9]
     assert set(pool.events.values_list("via", "source", "suggestion__name")) == {("grid", "human", "cat")}
 
@@ -40,6 +41,7 @@ def test_the_grid_confirms_all_but_those_picked_out_and_undoes_a_page(new_page, 
     expect(tiles).to_have_count(4)
     page.get_by_role("link", name="Label", exact=True).click()
     assert shown_key(page) == "1.png"
+    wait_until(lambda: not pool.leases.filter(in_grid=True).exists(), 10)
 
 
 def test_a_reviewer_sees_the_opinions_and_decides(new_page, live_server):

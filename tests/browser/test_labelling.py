@@ -59,7 +59,7 @@ def test_undo_and_the_recent_strip_correct_labels_also_after_a_reload(start):
     pool, page = start()
     press(page, "1", "1", "1", "Backspace")
     assert shown_key(page) == "2.png"
-    press(page, "2", "ArrowLeft", "ArrowRight")
+    press(page, "2", "ArrowLeft", "ArrowLeft", "ArrowLeft", "ArrowRight")
     assert shown_key(page) == "1.png"
     press(page, "2", "ArrowLeft", " ")
     all_saved(page)

@@ -26,7 +26,7 @@ RULES = {
     "outsider": """GET home, GET account, GET api:pools, GET api:me, POST api:password, GET api:tokens, POST api:tokens,
         DELETE api:token, GET api:invitations""",
     "annotator": """GET dashboard, GET label, GET grid, GET api:pool, POST api:next, POST api:labels, GET api:image,
-        GET api:grid, POST api:grid, GET api:recent, GET api:classes, GET api:examples""",
+        GET api:grid, POST api:grid, GET api:recent, GET api:classes, GET api:examples, POST api:leave-grid""",
     "reviewer": """GET review, GET browse, GET sample, GET similar, GET api:samples, GET api:sample, GET api:original,
         GET api:similar, GET api:counts, GET api:events, GET api:review, POST api:review, GET api:agreement,
         GET api:suspects, GET api:estimate, GET report""",

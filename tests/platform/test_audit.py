@@ -9,6 +9,7 @@ from pickwise.labeling.models import Via
 from pickwise.labeling.serving import next_samples
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning import history, snapshot
+from pickwise.learning.control import configure
 from tests.factories import add_rows, api_for, make_pool, make_user, publish_ranking
 
 pytestmark = pytest.mark.django_db
@@ -136,3 +137,9 @@ def test_browsing_by_prediction_cannot_single_out_the_audit_labels_that_the_mode
     audit(pool, ada, 100)
     for query in ("disagrees=true", "label=cat&prediction=fox"):
         assert api_for(ada).get(f"/api/v1/pools/pets/samples/counts/?{query}").json()["samples"] == 0
+
+
+def test_an_audit_sample_counts_while_it_waits_for_a_second_opinion(pool, ada):
+    configure(pool=pool, overlap=2)
+    audit(pool, ada, 40)
+    assert estimate(ada)["answers"] == 40

@@ -65,6 +65,7 @@ def test_suggestions_follow_a_merge_at_once_and_leave_out_retired_classes(pool, 
 def test_a_name_in_use_is_refused_and_a_former_one_can_be_taken(pool, ada):
     api = api_for(ada)
     assert "merge" in api.patch(url(pool, "cat"), {"name": " dog "}).json()["error"]["message"]
+    assert "key of 'dog'" in api.patch(url(pool, "cat"), {"hotkey": "2"}).json()["error"]["message"]
     api.patch(url(pool, "cat"), {"name": "feline"})
     assert api.post("/api/v1/pools/pets/classes/", {"names": ["cat"]}).status_code == 201
     answer(pool, ada, "0.png", "cat")

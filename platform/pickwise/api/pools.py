@@ -10,8 +10,8 @@ from rest_framework.response import Response
 from al_engine.config import AUGMENTATIONS, STRATEGIES, SYMMETRIES
 from al_engine.errors import InputError
 from pickwise.api.base import PageQuery, PoolView, Serializer, View, page_of
-from pickwise.labeling import progress
-from pickwise.learning import control, status
+from pickwise.labeling import progress, reviewing
+from pickwise.learning import certifying, control, status
 from pickwise.pools import access, pools
 from pickwise.pools.classes import MOST_CLASSES, Classes
 from pickwise.pools.models import Pool, Role
@@ -70,6 +70,8 @@ class PoolSerializer(ListedPoolSerializer):
 
     classes = serializers.ListField(child=serializers.CharField())
     labeled = serializers.IntegerField(help_text="By people and imports. `by_status.model` counts the model's.")
+    checks_left = serializers.IntegerField(help_text="Of a certification that is under way.")
+    doubtful = serializers.IntegerField(help_text="Labels that the last search for mistakes sent to review.")
     by_status = serializers.DictField(child=serializers.IntegerField())
     by_class = serializers.DictField(child=serializers.IntegerField())
     ranking = RankingSerializer(allow_null=True)
@@ -77,7 +79,17 @@ class PoolSerializer(ListedPoolSerializer):
 
     class Meta:
         model = Pool
-        fields = [*ListedPoolSerializer.Meta.fields, "classes", "labeled", "by_status", "by_class", "ranking", "engine"]
+        fields = [
+            *ListedPoolSerializer.Meta.fields,
+            "classes",
+            "labeled",
+            "checks_left",
+            "doubtful",
+            "by_status",
+            "by_class",
+            "ranking",
+            "engine",
+        ]
 
 
 class ConfirmQuery(Serializer):
@@ -90,6 +102,8 @@ def described(pool: Pool, *, for_manager: bool = True) -> dict[str, Any]:
         **ListedPoolSerializer(pool).data,
         "classes": [label_class.name for label_class in classes.offered],
         "labeled": counts.labelled,
+        "checks_left": certifying.check_counts(pool)["waiting"] if pool.checking else 0,
+        "doubtful": reviewing.suspects(pool).count(),
         "by_status": counts.by_status,
         "by_class": {label_class.name: counts.by_class.get(label_class.pk, 0) for label_class in classes.unmerged},
         "ranking": engine.ranking and RankingSerializer(engine.ranking).data,

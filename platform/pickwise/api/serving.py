@@ -39,15 +39,18 @@ class NextSerializer(Serializer):
     audit_only = serializers.BooleanField(default=False, help_text="Only random samples, which measure accuracy.")
 
 
-class TurnPageSerializer(Serializer):
-    class_id = id_field()
-    count = serializers.IntegerField(min_value=1, max_value=grid.LARGEST_PAGE, default=40)
+class LeaveSerializer(Serializer):
     picked_out = serializers.ListField(
         child=id_field(),
         max_length=grid.LARGEST_PAGE,
         default=list,
         help_text="Samples of your last page that aren't of its class. They go to the head of your queue.",
     )
+
+
+class TurnPageSerializer(LeaveSerializer):
+    class_id = id_field()
+    count = serializers.IntegerField(min_value=1, max_value=grid.LARGEST_PAGE, default=40)
 
 
 class GridCountSerializer(Serializer):
@@ -97,7 +100,7 @@ class Grid(Serving):
     @extend_schema(operation_id="grid_list", responses=GridCountSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """How many unlabelled samples the model puts in each class."""
-        return Response([{"class_id": pk, "samples": count} for pk, count in grid.counts(self.pool).items()])
+        return Response([{"class_id": pk, "samples": count} for pk, count in grid.counts(self.pool, self.user).items()])
 
     @extend_schema(request=TurnPageSerializer, responses=QueueSerializer)
     def post(self, request: Request, slug: str) -> Response:
@@ -105,7 +108,17 @@ class Grid(Serving):
         body = self.body(TurnPageSerializer)
         label_class = get_object_or_404(self.pool.classes, pk=body.pop("class_id"))
         served = grid.turn_page(pool=self.pool, user=self.user, label_class=label_class, **body)
-        return self.serve(served, "" if served else "The model puts no more unlabelled samples in this class.")
+        return self.serve(
+            served, "" if served else "The model puts no more samples in this class, but for any that people hold now."
+        )
+
+
+class LeaveGrid(Serving):
+    @extend_schema(request=LeaveSerializer, responses={204: None})
+    def post(self, request: Request, slug: str) -> Response:
+        """Give up your page of the grid, so that others can have its samples at once."""
+        grid.leave(pool=self.pool, user=self.user, **self.body(LeaveSerializer))
+        return Response(status=204)
 
 
 class Recent(Serving):

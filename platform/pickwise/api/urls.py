@@ -16,6 +16,7 @@ in_pool = [
     path("samples/counts/", samples.Counts.as_view(), name="counts"),
     path("samples/label-copies/", samples.Copies.as_view(), name="label-copies"),
     path("grid/", serving.Grid.as_view(), name="grid"),
+    path("grid/leave/", serving.LeaveGrid.as_view(), name="leave-grid"),
     path("recent/", serving.Recent.as_view(), name="recent"),
     path("events/", labels.Events.as_view(), name="events"),
     path("review/", review.Review.as_view(), name="review"),

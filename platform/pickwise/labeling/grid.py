@@ -18,19 +18,21 @@ from pickwise.pools.locking import locked
 from pickwise.pools.models import NOT_OPEN, LabelClass, Pool, Sample
 
 LARGEST_PAGE = 200
+REASON = "The model puts it in this class."
 
 
-def counts(pool: Pool) -> dict[int, int]:
-    """For each class, how many samples its grid holds."""
+def counts(pool: Pool, user: User) -> dict[int, int]:
+    """For each class, how many samples its grid holds for this user."""
     if not pool.suggestions:
         return {}
-    return bulk.tally(_unanswered(Classes(pool), rankings.latest(pool)).classes)
+    (held,) = bulk.integer_columns(leasing.live_leases(pool).exclude(user=user, in_grid=True), "sample")
+    return bulk.tally(_unanswered(Classes(pool), rankings.latest(pool)).without(held).classes)
 
 
 def turn_page(
     *, pool: Pool, user: User, label_class: LabelClass, count: int, picked_out: Sequence[int] = ()
 ) -> list[leasing.Served]:
-    """Lease a page, surest first, in place of the user's last. Those `picked_out` of that go to their queue."""
+    """Lease a page, surest first, in place of the user's last."""
     if not pool.suggestions:
         raise InputError("The grid shows the model's suggestions, and those are turned off in this pool.")
     ranking = rankings.latest(pool)
@@ -38,9 +40,7 @@ def turn_page(
     rows = np.flatnonzero(best.classes == label_class.pk)
     rows = rows[np.argsort(-best.confidences[rows], kind="stable")]
     with locked(pool):
-        last_page = Lease.objects.filter(pool=pool, user=user, in_grid=True)
-        last_page.filter(sample_id__in=picked_out).update(in_grid=False, reason=serving.PICKED_OUT)
-        last_page.delete()
+        leave(pool=pool, user=user, picked_out=picked_out)
         # Even with overlap, only one person sees a sample's suggestion.
         leased = Lease.objects.filter(Q(user=user) | Q(expires_at__gt=timezone.now()), sample=OuterRef("pk"))
         unanswered = Sample.objects.filter(~Exists(leased), status=Sample.Status.OPEN, role=Sample.Role.TRAIN)
@@ -49,7 +49,7 @@ def turn_page(
         def serve(part: Ids) -> list[leasing.Served]:
             samples = free.in_bulk(best.ids[part].tolist())
             return [
-                leasing.Served(samples[pk], "", version, [rankings.Guess(label_class, sure)])
+                leasing.Served(samples[pk], REASON, version, [rankings.Guess(label_class, sure)])
                 for pk, sure in zip(best.ids[part].tolist(), best.confidences[part].tolist(), strict=True)
                 if pk in samples
             ]
@@ -58,6 +58,14 @@ def turn_page(
         served = list(islice(chain.from_iterable(map(serve, parts)), count))
         leasing.lease(pool, user, served, in_grid=True)
     return served
+
+
+def leave(*, pool: Pool, user: User, picked_out: Sequence[int] = ()) -> None:
+    """End the leases of the user's page. Those `picked_out` of it go to their queue."""
+    with locked(pool):
+        page = Lease.objects.filter(pool=pool, user=user, in_grid=True)
+        page.filter(sample_id__in=picked_out).update(in_grid=False, reason=serving.PICKED_OUT)
+        page.delete()
 
 
 def _unanswered(classes: Classes, ranking: Ranking | None) -> rankings.Best:

@@ -30,6 +30,10 @@ class Progress:
         return sum(self.by_class.values())
 
     @property
+    def usable(self) -> int:
+        return self.samples - self.by_status[Sample.Status.UNUSABLE]
+
+    @property
     def finished(self) -> int:
         return self.labelled + self.by_status[Sample.Status.MODEL]
 

@@ -15,7 +15,7 @@ from pickwise.labeling import auditing, rankings
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.learning import history
 from pickwise.pools.classes import Classes
-from pickwise.pools.models import Sample
+from pickwise.pools.models import MAY_HAVE_A_LABEL, Sample
 
 CONFUSIONS_SHOWN = 5
 # Labelling has stopped paying if doubling the labels surely gained less than this.
@@ -27,7 +27,7 @@ class Members:
     """The reserve in its random order, without unusable samples."""
 
     ids: Ids
-    # NO_CLASS unless it is an audit sample with a settled label.
+    # NO_CLASS unless it is an audit sample that people or an import have labelled.
     labels: Ids
     holdouts: Ids
 
@@ -77,7 +77,7 @@ class Audit:
     def __init__(self, classes: Classes) -> None:
         self.classes, self.pool = classes, classes.pool
         label = Case(
-            When(role=Sample.Role.AUDIT, status=Sample.Status.DONE, then="label_id"),
+            When(role=Sample.Role.AUDIT, label__isnull=False, status__in=MAY_HAVE_A_LABEL, then="label_id"),
             default=NO_CLASS,
             output_field=BigIntegerField(),
         )
@@ -162,8 +162,8 @@ class Audit:
 
 def _advice(gain: estimates.Gain, before: int, now: int, answers: int) -> str:
     evidence = (
-        f"From {before:,} labels to {now:,}, the model put {gain.fixed} of {answers:,} audit samples right "
-        f"and {gain.broken} wrong."
+        f"Going from {before:,} training labels to {now:,} fixed {gain.fixed} of the model's answers and broke "
+        f"{gain.broken}, on {answers:,} audit samples."
     )
     if gain.is_real:
         return f"More labelling still pays. {evidence}"

@@ -16,7 +16,7 @@ from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.jobs import queueing
 from pickwise.jobs.models import Job
-from pickwise.labeling import rankings
+from pickwise.labeling import leasing, rankings
 from pickwise.labeling.models import Action, Answer
 from pickwise.labeling.rankings import NO_CLASS, Best
 from pickwise.learning.audit import Audit
@@ -39,14 +39,14 @@ class Forecast:
 
 
 def candidates(classes: Classes, best: Best) -> Best:
-    """The scored samples that the model may label, surest first. Nobody has been served or has answered any."""
+    """The scored samples that the model may label, surest first. Nobody holds, has skipped or has answered any."""
     pool = classes.pool
     taken = [
         bulk.integer_columns(pool.samples.filter(status__in=NOT_OPEN), "pk")[0],
         bulk.integer_columns(
             pool.samples.filter(status=Sample.Status.OPEN, draw__lt=pool.reserve, role=Sample.Role.AUDIT), "pk"
         )[0],
-        bulk.integer_columns(pool.leases.all(), "sample")[0],
+        bulk.integer_columns(leasing.live_leases(pool), "sample")[0],
         bulk.integer_columns(pool.answers.filter(action=Action.SKIP), "sample")[0],
     ]
     best = best.without(np.concatenate(taken))
@@ -138,7 +138,15 @@ def conclude(certification: Certification) -> None:
             "errors": int(wrong[within].sum()),
             "unresolved": int((said == NO_CLASS)[within].sum()),
             "tests": [{**asdict(test), "passed": test.passed} for test in tests],
-            "classes": _by_class(classes, predicted[labelled], predicted[places][within], wrong[within]),
+            "all_errors": int(wrong.sum()),
+            "classes": _by_class(
+                classes,
+                labeled=predicted[labelled],
+                checks=predicted[places][within],
+                errors=predicted[places][within & wrong],
+                other_checks=predicted[places][~within],
+                other_errors=predicted[places][~within & wrong],
+            ),
         }
         if passed:
             _label(classes, frozen.ids[labelled], predicted[labelled])
@@ -197,8 +205,8 @@ def _end(certification: Certification, state: State) -> None:
     queueing.ensure("refresh", pool_id=pool.pk)
 
 
-def _by_class(classes: Classes, labelled: Ids, checked: Ids, wrong: Any) -> list[dict[str, Any]]:
-    """By the class that the model gave."""
-    columns = {"labeled": bulk.tally(labelled), "checks": bulk.tally(checked), "errors": bulk.tally(checked[wrong])}
-    rows = [{"name": c.name, **{name: n.get(c.pk, 0) for name, n in columns.items()}} for c in classes.unmerged]
-    return [row for row in rows if row["labeled"] or row["checks"]]
+def _by_class(classes: Classes, **columns: Ids) -> list[dict[str, Any]]:
+    """Each column's count of each class that the model gave."""
+    tallies = {name: bulk.tally(class_ids) for name, class_ids in columns.items()}
+    given = [c for c in classes.unmerged if any(c.pk in tally for tally in tallies.values())]
+    return [{"name": c.name, **{name: tally.get(c.pk, 0) for name, tally in tallies.items()}} for c in given]

@@ -111,7 +111,10 @@ def change_class(
             label_class.hotkey = hotkey = hotkey.lower()
             if hotkey not in ("", *HOTKEYS):
                 raise InputError("A hotkey is one digit, or one letter from a to z.")
-            siblings.filter(hotkey=hotkey).update(hotkey="")
+            if hotkey and (holder := siblings.filter(hotkey=hotkey).first()):
+                if not (holder.retired or holder.merged_into_id):
+                    raise InputError(f"{hotkey} is the key of {holder.name!r}. Give that class another key first.")
+                siblings.filter(pk=holder.pk).update(hotkey="")
         if description is not None:
             label_class.description = description
         if retired is not None:

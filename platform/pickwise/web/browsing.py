@@ -7,6 +7,7 @@ from pickwise.api.labels import described_events, with_names
 from pickwise.api.samples import FilterQuery, described
 from pickwise.labeling import browsing, rankings
 from pickwise.learning import status
+from pickwise.learning.models import Certification
 from pickwise.pools.access import Access
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Role, Sample, Source
@@ -55,5 +56,6 @@ def sample(request: HttpRequest, access: Access, id: int) -> Context:
         "status": found.get_status_display(),
         "guesses": rankings.guesses(rankings.predictions(pool, rankings.latest(pool)), classes, [id])[0],
         "history": history,
+        "certifications": pool.certifications.filter(state=Certification.State.PASSED, ended_at__gt=found.created_at),
         "undone": {event["undoes"] for event in history},
     }

@@ -2,7 +2,7 @@ from django.db.models import Case, Q, When
 from django.http import HttpRequest
 
 from pickwise.jobs.models import LIVE, Job
-from pickwise.labeling import agreement, progress
+from pickwise.labeling import agreement, progress, reviewing
 from pickwise.learning import status
 from pickwise.learning.audit import Audit
 from pickwise.pools.access import Access
@@ -23,6 +23,7 @@ def dashboard(request: HttpRequest, access: Access) -> Context:
     context: Context = {"progress": counts, "balance": balance, "engine": status.of_pool(pool)}
     if access.reviews:
         agreed, estimate = agreement.in_pool(pool), Audit(classes).estimate()
+        context["doubtful"] = reviewing.suspects(pool).count()
         context |= {"estimate": estimate, "learning_curve": charts.learning_curve(estimate.curve)}
         context |= {"agreement": agreed, "people": progress.people(pool, agreed)}
     if access.manages:

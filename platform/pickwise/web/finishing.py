@@ -40,10 +40,9 @@ def finish(request: HttpRequest, access: Access) -> Context:
 def report(request: HttpRequest, access: Access, id: int) -> Context:
     certification: Certification = get_object_or_404(access.pool.certifications.exclude(report=None), pk=id)
     found = certification.report or {}
-    tested = [test for test in found["tests"] if test["level"]]
     return {
         "certification": certification,
         "report": found,
-        "tests": tested,
+        "tests": found["tests"],
         "rate": found["errors"] / max(found["checks"], 1),
     }

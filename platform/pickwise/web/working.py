@@ -3,7 +3,6 @@
 from django.http import HttpRequest
 
 from pickwise.api.classes import ClassSerializer
-from pickwise.labeling import progress
 from pickwise.pools.access import Access
 from pickwise.pools.models import Role
 from pickwise.web.base import Context, pool_page
@@ -15,7 +14,7 @@ def _classes(access: Access) -> Context:
 
 @pool_page("pool/label.html", Role.ANNOTATOR)
 def label(request: HttpRequest, access: Access) -> Context:
-    return {**_classes(access), "progress": progress.of_pool(access.pool)}
+    return _classes(access)
 
 
 @pool_page("pool/label.html", Role.REVIEWER)

@@ -9,12 +9,13 @@ export class ApiError extends Error {
 export const csrfToken = () => document.cookie.match(/(?:^|; )pickwise_csrf=([^;]+)/)?.[1] ?? "";
 
 /** Calls the API as the signed-in user. A path with no leading slash is under this page's pool. */
-export async function api(method, path, body, { timeout } = {}) {
+export async function api(method, path, body, { timeout, keepalive } = {}) {
   const { api: pool, user } = document.body.dataset;
   let response, reply;
   try {
     response = await fetch(path.startsWith("/") ? path : pool + path, {
       method,
+      keepalive,
       headers: { "Content-Type": "application/json", "X-CSRFToken": csrfToken(), "X-Page-User": user },
       body: body && JSON.stringify(body),
       signal: timeout && AbortSignal.timeout(timeout),

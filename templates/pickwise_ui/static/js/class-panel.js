@@ -4,11 +4,14 @@ import { byId, h } from "./dom.js";
 import { thumbnail } from "./pictures.js";
 
 const HOVER_MS = 450;
+const MANY = 40;
 const MOST_FOUND = 15;
 
 /** The suggestions, the search box and the list of classes. One entry is marked, and Enter takes it. */
 export class ClassPanel {
   #suggestions = [];
+  #listed = [];
+  #markFirst = true;
   #markable = [];
   #marked = 0;
   #describing;
@@ -32,20 +35,27 @@ export class ClassPanel {
   showClasses() {
     const count = this.classes.offered.length;
     const [workbench, choices] = [byId("workbench"), byId("choices")];
-    workbench.dataset.size = count > 40 ? "many" : count > 14 ? "some" : "few";
+    workbench.dataset.size = count > MANY ? "many" : count > 14 ? "some" : "few";
     const columns = Number(getComputedStyle(workbench).getPropertyValue("--class-columns"));
-    choices.style.setProperty("--rows", Math.ceil(count / columns) || 1);
+    const rows = Math.ceil(count / columns) || 1;
+    choices.style.setProperty("--rows", rows);
+    choices.style.setProperty("--columns", Math.ceil(count / rows) || 1);
     choices.classList.toggle("found", this.searching);
+    this.search.placeholder = count > MANY ? `Type to find one of ${count} classes` : "Find a class  ( / )";
     const likely = this.#suggestions.map(({ item }) => item.id);
-    const all = count > 40 ? this.classes.alphabetical : this.classes.offered;
+    const all = count > MANY ? this.classes.alphabetical : this.classes.offered;
     const items = this.searching ? this.classes.search(this.search.value, likely).slice(0, MOST_FOUND) : all;
-    const entries = items.map((item) => this.#entry(item, item.hotkey && h("kbd", {}, item.hotkey), nameElement(item.name)));
-    choices.replaceChildren(...entries.map(({ button }) => button));
+    this.#listed = items.map((item, place) => {
+      const above = count > MANY && !this.searching && place % rows ? items[place - 1].name : "";
+      return this.#entry(item, item.hotkey && h("kbd", {}, item.hotkey), nameElement(item.name, above));
+    });
+    choices.replaceChildren(...this.#listed.map(({ button }) => button));
     if (this.searching && !items.length) choices.append(h("p", { class: "hint" }, "No class matches."));
-    this.#offer(this.searching ? entries : this.#suggestions);
+    this.#offer();
   }
 
-  suggest(guesses, otherwise) {
+  suggest(guesses, otherwise, { markFirst }) {
+    this.#markFirst = markFirst;
     this.#suggestions = guesses
       .map((guess) => ({ ...guess, item: this.classes.withId(guess.class_id) }))
       .filter(({ item }) => item)
@@ -56,12 +66,13 @@ export class ClassPanel {
       });
     const buttons = this.#suggestions.map(({ button }) => button);
     byId("suggestions").replaceChildren(...(buttons.length ? buttons : [h("p", { class: "hint" }, otherwise)]));
-    if (!this.searching) this.#offer(this.#suggestions);
+    if (!this.searching) this.#offer();
   }
 
   move(step) {
     const count = this.#markable.length;
-    if (count) this.#mark((this.#marked + step + count) % count);
+    if (count) this.#mark((Math.max(this.#marked + step, -1) + count) % count);
+    this.#markable[this.#marked]?.button.scrollIntoView({ block: "nearest" });
     this.#describe(this.marked);
   }
 
@@ -87,16 +98,17 @@ export class ClassPanel {
     return { item, button };
   }
 
-  #offer(entries) {
-    this.#markable[this.#marked]?.button.classList.remove("marked");
-    this.#markable = entries;
-    this.#mark(0);
+  #offer() {
+    this.#mark(-1);
+    this.#markable = this.searching ? this.#listed : [...this.#suggestions, ...this.#listed];
+    if (this.searching || (this.#suggestions.length && this.#markFirst)) this.#mark(0);
     this.#describe(this.searching && this.marked, HOVER_MS);
   }
 
   #mark(index) {
+    this.#markable[this.#marked]?.button.classList.remove("marked");
     this.#marked = index;
-    this.#markable.forEach(({ button }, place) => button.classList.toggle("marked", place === index));
+    this.#markable[index]?.button.classList.add("marked");
   }
 
   #describe(item, delay = 0) {
@@ -106,11 +118,11 @@ export class ClassPanel {
     if (!item) return;
     this.#hover = setTimeout(async () => {
       const examples = await api("GET", `classes/${item.id}/examples/`).catch(() => []);
-      if (this.#describing !== item) return;
+      if (this.#describing !== item || !(item.description || examples.length)) return;
       byId("about").replaceChildren(
         h("h2", { dir: "auto" }, item.name),
-        h("p", { class: item.description ? "prose" : "hint", dir: "auto" }, item.description || (examples.length ? "" : "No description or examples yet.")),
-        h("div", {}, ...examples.map((sample) => thumbnail(sample, 70))),
+        h("p", { class: "prose", dir: "auto" }, item.description),
+        h("div", {}, ...examples.map((sample) => thumbnail(sample, 90))),
       );
       byId("about").hidden = false;
     }, delay);

@@ -49,8 +49,16 @@ export class Classes {
   }
 }
 
-/** A name that loses its middle, and not its last word, when there isn't room. */
-export function nameElement(name) {
-  const cut = name.match(/^([ -~]+[ _-])[ -~]{4,12}$/)?.[1].length ?? name.length;
-  return h("span", { class: "name", dir: "auto", title: name }, h("span", {}, name.slice(0, cut)), h("span", {}, name.slice(cut)));
+const firstWord = (name) => name.match(/^[^ _-]{4,}[ _-]/)?.[0];
+
+/**
+ * A name that loses its middle, and not its last word, when there isn't room.
+ * Under a name that starts with the same word, it is indented in place of that word.
+ */
+export function nameElement(name, above = "") {
+  const continues = firstWord(name) && firstWord(name) === firstWord(above);
+  const text = continues ? name.slice(firstWord(name).length) : name;
+  const cut = text.match(/^([ -~]+[ _-])[ -~]{4,12}$/)?.[1].length ?? text.length;
+  return h("span", { class: continues ? "name continues" : "name", dir: "auto", title: name },
+    h("span", {}, text.slice(0, cut)), h("span", {}, text.slice(cut)));
 }

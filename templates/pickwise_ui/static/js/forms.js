@@ -20,12 +20,17 @@ function valueOf(field) {
 
 function reveal(secret) {
   const field = h("input", { readonly: true, value: secret, "aria-label": "Secret" });
+  const local = /^https?:\/\/(127\.0\.0\.1|localhost|\[::1\])[:/]/.test(secret);
+  const copy = ({ target }) => navigator.clipboard.writeText(secret).then(() => (target.textContent = "Copied"));
   const dialog = h("dialog", { "aria-label": "Copy this now", close: () => dialog.remove() },
     h("div", { class: "stack" },
       h("h2", {}, "Copy this now"),
       h("p", { class: "hint" }, "It won't be shown again."),
       field,
-      h("div", {}, h("button", { type: "button", "data-close": true }, "Done"))));
+      local && h("p", { class: "notice" }, "This address works only on this machine. For colleagues, start Pickwise with --host 0.0.0.0, and put this machine's name in the link."),
+      h("div", { class: "row" },
+        navigator.clipboard && h("button", { type: "button", class: "primary", click: copy }, "Copy"),
+        h("button", { type: "button", "data-close": true }, "Done"))));
   document.body.append(dialog);
   dialog.showModal();
   field.select();

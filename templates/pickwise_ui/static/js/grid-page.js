@@ -42,7 +42,7 @@ async function load(wanted = item) {
     if (mine !== turn) return;
     if (reply) {
       pickedOut = [];
-      return show(target, reply.samples, layout, reply.empty_because && ["This class is done", reply.empty_because]);
+      return show(target, reply.samples, layout, reply.empty_because && ["No more here for now", reply.empty_because]);
     }
     show(null, [], layout, ["Nothing to confirm yet", "The grid fills with unlabelled samples once two classes have labels."]);
   } catch (error) {
@@ -87,7 +87,7 @@ function confirmPage() {
   const kept = selection.tiles.filter((tile) => !picked.includes(Number(tile.dataset.id)));
   if (!kept.every((tile) => isLoaded(tile.firstElementChild))) return notify("Some images are still loading.");
   const rows = outbox.add("grid", kept.map((tile) => ({ sample: Number(tile.dataset.id), class_id: item.id, shown: item.id })));
-  confirmedPages.push({ item, samples, picked, rows, layout: tiles.layout });
+  confirmedPages.push({ item, samples, picked, rows, counts, layout: tiles.layout });
   pickedOut = [...new Set([...pickedOut, ...picked])].slice(-LARGEST_PAGE);
   load();
 }
@@ -97,6 +97,7 @@ function undoPage() {
   if (!page) return;
   turn++;
   outbox.undo("grid", page.rows);
+  counts = page.counts;
   show(page.item, page.samples, page.layout);
   selection.set(selection.tiles.filter((tile) => page.picked.includes(Number(tile.dataset.id))), true);
   notify(`Took back ${plural(page.rows.length, "label")}.`);
@@ -119,4 +120,5 @@ keepFocusOffButtons(document.querySelector("main"));
 byId("confirm").addEventListener("click", confirmPage);
 byId("undo").addEventListener("click", undoPage);
 byId("size").addEventListener("change", ({ target }) => (target.blur(), load()));
+addEventListener("pagehide", () => api("POST", "grid/leave/", { picked_out: pickedOut }, { keepalive: true }).catch(() => {}));
 load();

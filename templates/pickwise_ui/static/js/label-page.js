@@ -2,7 +2,7 @@
 import { api } from "./api.js";
 import { ClassPanel } from "./class-panel.js";
 import { Classes } from "./classes.js";
-import { byId, h, isForControl, keepFocusOffButtons, shortcut } from "./dom.js";
+import { byId, h, isForControl, keepFocusOffButtons, plural, shortcut } from "./dom.js";
 import { outbox } from "./outbox.js";
 import { LabelQueue, ReviewQueue } from "./queues.js";
 import { Recent } from "./recent.js";
@@ -11,7 +11,7 @@ import { Viewer } from "./viewer.js";
 const POLL_MS = 3000;
 const KEYS = {
   Enter: "accept", Backspace: "undo", " ": "skip", "?": "unsure", "!": "unusable", Delete: "unusable",
-  ArrowUp: "markPrevious", ArrowDown: "markNext", ArrowLeft: "newer", ArrowRight: "older",
+  ArrowUp: "markPrevious", ArrowDown: "markNext", ArrowLeft: "older", ArrowRight: "newer",
   "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", "/": "search", Escape: "resume", F1: "help",
 };
 const KEYS_WHILE_SEARCHING = ["Enter", "ArrowUp", "ArrowDown", "Escape"];
@@ -63,9 +63,7 @@ function correct(earlierAnswer) {
 
 function step(by) {
   const answers = recent.shown;
-  const place = answers.indexOf(correcting);
-  // From the queue, either arrow goes to the latest answer.
-  correct(place < 0 ? answers[0] : answers[Math.min(place + by, answers.length - 1)]);
+  correct(answers[Math.min(answers.indexOf(correcting) + by, answers.length - 1)]);
 }
 
 function askForNote() {
@@ -102,7 +100,7 @@ function render() {
   const again = correcting && `You answered “${recent.wording(correcting.row)}”. Choose again, or press Esc to carry on.`;
   byId("reason").textContent = byId("reason").title = again ?? sample?.reason ?? "";
   byId("key").textContent = byId("key").title = sample?.key ?? "";
-  panel.suggest(guesses(), sample && !correcting ? "No suggestion for this sample" : "");
+  panel.suggest(guesses(), sample && !correcting ? "No suggestion for this sample" : "", { markFirst: !sample?.disputed });
   byId("opinions").hidden = !sample?.opinions?.length;
   byId("opinions").replaceChildren(...(sample?.opinions ?? []).map(({ user, label, action, note }) =>
     h("li", {}, `${user}: `, h("b", { dir: "auto" }, label ?? action), note && " ", note && h("q", { dir: "auto" }, note))));
@@ -131,14 +129,17 @@ function onKey(event) {
   else actions[KEYS[key]]();
 }
 
+function renderProgress(pool) {
+  const format = (count) => count.toLocaleString("en");
+  const labelling = pool.checks_left ? `${plural(pool.checks_left, "check")} left` : `${format(pool.labeled)} of ${format(pool.samples)} labelled`;
+  byId("progress").textContent = reviewing ? `${format(pool.by_status.review)} disputed, ${format(pool.doubtful)} doubtful` : labelling;
+}
+
 async function poll() {
-  if (!document.hidden && (queue.samples.length < 2 || queue.error)) queue.fill();
-  const pool = !document.hidden && (await api("GET", "").catch(() => null));
-  if (pool) {
-    const format = (count) => count.toLocaleString("en");
-    if (!reviewing) byId("progress").textContent = `${format(pool.labeled)} of ${format(pool.samples)} labelled`;
-    const names = classes.offered.map(({ name }) => name);
-    if (JSON.stringify(pool.classes) !== JSON.stringify(names) && (await classes.reload())) {
+  if (!document.hidden) {
+    if (queue.samples.length < 2 || queue.error) queue.fill();
+    await api("GET", "").then(renderProgress, () => {});
+    if (await classes.reload()) {
       panel.showClasses();
       render();
     }
@@ -158,6 +159,6 @@ outbox.addEventListener("rejected", ({ detail }) => detail.row.action !== "undo"
 
 await outbox.flush();
 queue.forgetAnswers();
-queue.fill();
 queue.recent().then((answers) => recent.addEarlier(answers), () => {});
-setTimeout(poll, POLL_MS);
+queue.fill();
+poll();

@@ -68,6 +68,7 @@ const choices = (ids) => [...new Set(ids)].filter(Boolean).map((id) => ({ class_
 
 const asDispute = (sample) => ({
   ...sample,
+  disputed: true,
   reason: sample.opinions.some(({ action }) => action === "unsure") ? "Someone was unsure of this." : "The answers have no majority.",
   suggestion: choices(sample.opinions.map((opinion) => opinion.class_id)),
 });
@@ -87,7 +88,8 @@ export class ReviewQueue extends Queue {
   async fetch(count) {
     const list = (path) => api("GET", `${path}/?limit=${count + this.skipped.size}`, null, { timeout: TIMEOUT_MS });
     const [disputed, doubted] = await Promise.all([list("review"), list("suspects")]);
-    const results = [...disputed.results.map(asDispute), ...doubted.results.map(asSuspect)];
+    const lists = [disputed.results.map(asDispute), doubted.results.map(asSuspect)];
+    const results = (new URLSearchParams(location.search).has("doubtful") ? lists.reverse() : lists).flat();
     const samples = results.filter(({ id }) => !this.skipped.has(id)).slice(0, count);
     const skipped = "You skipped the rest. Reload the page to see them again.";
     const none = "Samples come here when someone is unsure, when their answers have no majority, or when a search for mistakes doubts a label.";

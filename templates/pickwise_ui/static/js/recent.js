@@ -1,3 +1,4 @@
+import { nameElement } from "./classes.js";
 import { byId, h } from "./dom.js";
 import { outbox } from "./outbox.js";
 import { thumbnail } from "./pictures.js";
@@ -57,7 +58,7 @@ export class Recent {
     const answer = { sample, row };
     const text = this.wording(row);
     answer.button = h("button", { type: "button", title: text, click: () => this.open(answer) },
-      thumbnail(sample, 48, row.id ? "screen" : "thumbnail"), h("span", { dir: "auto" }, text));
+      thumbnail(sample, 48, row.id ? "screen" : "thumbnail"), nameElement(text));
     return answer;
   }
 
