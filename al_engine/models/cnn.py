@@ -47,14 +47,14 @@ class Top(nn.Module):
 
     def __init__(self, last: Layer, masks: Sequence[Tensor]) -> None:
         super().__init__()
-        self.register_buffer("kept", masks[0].nonzero()[:, 0])
+        # A product with this picks the kept filters several times as fast as indexing does.
+        self.register_buffer("kept", torch.eye(len(masks[0]))[:, masks[0] > 0])
         self.layer = last.cut(masks)
 
     def forward(self, maps: Tensor) -> Tensor:
-        if len(self.kept) < maps.shape[1]:
-            maps = maps.permute(0, 2, 3, 1)[..., self.kept].permute(0, 3, 1, 2)
-        own: Tensor = self.layer(maps)
-        return own.mean((2, 3))
+        if self.kept.shape[1] < maps.shape[1]:
+            maps = (maps.permute(0, 2, 3, 1) @ self.kept).permute(0, 3, 1, 2)
+        return _average(self.layer(maps))
 
 
 class Cnn(nn.Module):
@@ -77,8 +77,7 @@ class Cnn(nn.Module):
     def forward(self, images: Tensor, masks: Sequence[Tensor] | None = None) -> Tensor:
         below, above = masks or self.draw_masks(self.dropout if self.training else 0)
         maps = self.lower(self.colours(images))
-        features: Tensor = self.last(maps * below.to(maps.dtype)[:, None, None]).mean((2, 3))
-        return features * above
+        return _average(self.last(maps * below.to(maps.dtype)[:, None, None])) * above
 
     def count_operations(self) -> int:
         """For one image, roughly."""
@@ -95,6 +94,11 @@ class Cnn(nn.Module):
 
     def top(self, masks: Sequence[Tensor]) -> Top:
         return Top(self.last, masks)
+
+
+def _average(maps: Tensor) -> Tensor:
+    """Over each map. Taken this way round, its gradient is laid out in memory as the maps are."""
+    return maps.permute(0, 2, 3, 1).mean((1, 2))
 
 
 def draw_mask(width: int, rate: float, device: torch.device) -> Tensor:

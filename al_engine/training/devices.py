@@ -63,6 +63,9 @@ def find_hardware(name: str) -> Hardware:
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     device = torch.device(name)
     if device.type == "cpu":
+        # Once glibc has freed a block this large, it stops returning each step's memory to the system, and so
+        # stops faulting it in again.
+        torch.empty(31 * 2**20, dtype=torch.uint8)
         # Without instructions for it, bfloat16 is emulated, and slower than float32.
         return Hardware(device, bfloat16=torch.cpu._is_avx512_bf16_supported())
     if device.type == "mps" and torch.backends.mps.is_available():

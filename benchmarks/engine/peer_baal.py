@@ -7,6 +7,7 @@ rewrites the network for bfloat16 and channels-last memory, and caches its unmas
 import json
 import sys
 import time
+import warnings
 
 import numpy as np
 import torch
@@ -76,8 +77,11 @@ def one_round(model, images, targets, steps, batch, members):
 
 
 def main():
+    warnings.simplefilter("ignore")
     path, manner, *numbers = sys.argv[1:]
     filters, dropout, weights, steps, batch, members = map(json.loads, numbers)
+    if manner == "tuned":
+        torch.empty(31 * 2**20, dtype=torch.uint8)  # As the engine does, to keep glibc from returning memory.
     data = np.load(path)
     images, targets = torch.from_numpy(data["pixels"])[:, None] / 255, torch.from_numpy(data["targets"])
     one_round(build(manner, filters, dropout, weights), images[:2000], targets, 10, batch, members)
