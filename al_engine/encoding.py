@@ -58,6 +58,10 @@ class Encoding:
         while not len(self.first_part()) and self.widen(labels):
             pass
 
+    def retry_unreadable(self) -> None:
+        """A file may have been out of reach for only a moment."""
+        self._unreadable.erase(self._unreadable.ids())
+
     def widen(self, labels: Labels) -> int:
         """Encode one more part, and return how many samples remain."""
         missing = self._missing(self.job.samples.ids)

@@ -1,5 +1,8 @@
 """From a sample's file to the square of pixels that every network reads. Imports no torch."""
 
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,6 +17,8 @@ from al_engine.shards import Rows, Shards, as_rows
 
 SURVEYED = 48
 SHARD_BYTES = 64 * 2**20
+LARGE_FILE = 50_000
+DECODERS = min(4, os.cpu_count() or 1)
 # Channels that differ by less than this are compression noise on a grey image.
 COLOUR_LEVELS = 12
 
@@ -95,10 +100,28 @@ class Inputs:
     def _decode(self, ids: Ids) -> Rows:
         pixels = np.zeros((len(ids), self.side, self.side, 3), np.uint8)
         sizes = np.zeros((len(ids), 2), np.int32)
-        for row, sample_id in enumerate(ids.tolist()):
-            if row % 64 == 0:
-                self.progress("Reading images", row / len(ids))
+
+        def fill(row: int, data: bytes) -> None:
             with suppress(InputError):
-                pixels[row], sizes[row] = preprocess(self.samples.read(sample_id), self.side)
+                pixels[row], sizes[row] = preprocess(data, self.side)
+
+        # Files are read here, as `read` may need its caller's thread. Threads pay only for decoding large ones.
+        with ThreadPoolExecutor(DECODERS) as decoders:
+            decoding: deque[Future[None]] = deque()
+            for row, sample_id in enumerate(ids.tolist()):
+                if row % 64 == 0:
+                    self.progress("Reading images", row / len(ids))
+                try:
+                    data = self.samples.read(sample_id)
+                except InputError:
+                    continue
+                if len(data) < LARGE_FILE:
+                    fill(row, data)
+                    continue
+                if len(decoding) == DECODERS:
+                    decoding.popleft().result()
+                decoding.append(decoders.submit(fill, row, data))
+            for decoded in decoding:
+                decoded.result()
         rows = as_rows(ids, size=sizes, pixels=pixels)
         return rows if sizes.all() else rows[sizes[:, 0] > 0]

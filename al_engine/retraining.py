@@ -4,7 +4,7 @@ import copy
 import hashlib
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -21,12 +21,13 @@ from al_engine.inputs import has_colour
 from al_engine.models.encoder import Design, Encoder, Network
 from al_engine.models.head import Head
 from al_engine.models.pretrained import Backbone, WeightsUnavailableError
-from al_engine.models.space import BESIDE_BACKBONE, BESIDE_CNN, SKETCH_ALONE, Spread
+from al_engine.models.space import BESIDE_BACKBONE, SKETCH_ALONE, Spread, after_training
 from al_engine.ranking import HEAD_LABELS, Classifier, column
 from al_engine.selection import REGISTRY, resolve
 from al_engine.training import plan
 from al_engine.training.devices import halving_on_overflow
 from al_engine.training.loop import Recipe, Trainer, TrainingSet
+from al_engine.training.poses import telling_warps
 
 # How many labels are enough to choose the weights of the kinds of feature.
 TRIAL_LABELS = 500
@@ -45,8 +46,11 @@ class Retraining:
 
     def run(self) -> tuple[Version, Design]:
         base = encoding = self._untrained()
+        base.retry_unreadable()
         base.extend(self.labels)
-        self.labels = self.labels.among(base.features.ids())
+        given, self.labels = self.labels, self.labels.among(base.features.ids())
+        if unread := len(given.ids) - len(self.labels.ids):
+            self.notices.append(f"Labelled samples that could not be read, and so were not learnt from: {unread:,}.")
         spread, pretrained = base.spread(), base.encoder.network is not None
         weights, sharpness = BESIDE_BACKBONE if pretrained else SKETCH_ALONE, 1.0
         if len(np.unique(self.labels.classes)) > 1:
@@ -55,8 +59,7 @@ class Retraining:
             weights = spread.best_weights(weights, trial, targets[:TRIAL_LABELS])
             if trained := self._fine_tune(base, spread) if pretrained else self.train_cnn(base):
                 encoding = self._adopt(trained)
-                # What helped a frozen backbone may help it still, but no longer outweighs it.
-                weights = {kind: min(weight, 1) for kind, weight in weights.items()} if pretrained else BESIDE_CNN
+                weights = after_training(weights, pretrained=pretrained)
             else:
                 # A trained network has seen every label, which leaves it none to be calibrated on.
                 sharpness = self._calibrate(base, spread.space(weights))
@@ -141,18 +144,19 @@ class Retraining:
     def _training_set(self, base: Encoding, recipe: Recipe) -> TrainingSet:
         ids, targets = self._shuffled_labels()
         room = plan.images_that_fit(base.encoder.design, self.job.hardware) - recipe.unlabelled
+        # Where the labels don't all fit, it is the common classes that give way.
+        chosen = ids[np.isin(ids, self.labels.thinned(room).ids)][:room]
         pool = self.job.samples.ids
         unlabelled = pool[~np.isin(pool, ids)][: recipe.unlabelled]
-        rows = base.inputs.load(np.concatenate([ids[:room], unlabelled]), keep=True)
-        return TrainingSet(
-            torch.from_numpy(rows["pixels"]), targets[:room][torch.from_numpy(np.isin(ids[:room], rows["id"]))]
-        )
+        rows = base.inputs.load(np.concatenate([chosen, unlabelled]), keep=True)
+        return TrainingSet(torch.from_numpy(rows["pixels"]), targets[torch.from_numpy(np.isin(ids, rows["id"]))])
 
     def _train(
         self, design: Design, start: Callable[[], tuple[Network, nn.Module]], data: TrainingSet, recipe: Recipe
     ) -> Encoder | None:
         """None if training diverged."""
-        hardware = self.job.hardware
+        augmentation = replace(recipe.augmentation, left_out=telling_warps(data.pixels, data.targets))
+        hardware, recipe = self.job.hardware, replace(recipe, augmentation=augmentation)
         members = self.config.committee_size if REGISTRY[resolve(self.config.strategy)].committee else 0
 
         def attempt(batch: int) -> Encoder:

@@ -97,8 +97,8 @@ class Cnn(nn.Module):
 
 
 def _average(maps: Tensor) -> Tensor:
-    """Over each map. Taken this way round, its gradient is laid out in memory as the maps are."""
-    return maps.permute(0, 2, 3, 1).mean((1, 2))
+    """Over each map, in such a way that its gradient is laid out in memory as the maps are."""
+    return maps.mean((2, 3)) if maps.is_contiguous() else maps.permute(0, 2, 3, 1).mean((1, 2))
 
 
 def draw_mask(width: int, rate: float, device: torch.device) -> Tensor:

@@ -105,7 +105,7 @@ class Encoder:
             for start in range(0, len(pixels), batch):
                 report(start / len(pixels))
                 images = as_images(pixels[start : start + batch].to(device))
-                whole, *partial = (F.normalize(part.float()) for part in self._run(images))
+                whole, *partial = (F.normalize(part.float()).nan_to_num_() for part in self._run(images))
                 features.append(torch.cat([whole, outline(images, sizes[start : start + batch].to(device))], 1).half())
                 members.append((torch.stack(partial, 1) if partial else whole[:, :0, None]).half())
             return as_rows(

@@ -48,6 +48,13 @@ class Spread:
         return rival if error(rival) < error(usual) * (1 - CLEAR_GAIN) else usual
 
 
+def after_training(chosen: Weights, *, pretrained: bool) -> Weights:
+    """What helped before the network was trained may help it still, but no longer outweighs it."""
+    if pretrained:
+        return {kind: min(weight, 1) for kind, weight in chosen.items()}
+    return BESIDE_CNN | {kind: 1 for kind in ("colours", "size") if chosen[kind] > SKETCH_ALONE[kind]}
+
+
 def _held_out_error(points: Tensor, targets: Tensor) -> float:
     """For ridge regression it has a closed form. The two constants are a bias and the penalty."""
     inverse = torch.linalg.inv(points @ points.T + 0.1 + 0.3 * torch.eye(len(points)))

@@ -40,7 +40,7 @@ def greedy(kernel: Tensor, weights: Tensor, covered: Tensor, count: int) -> list
     while len(chosen) < count:
         leaders = gains.topk(min(RECHECKED, len(gains) - len(chosen))).indices
         gains[leaders] = fresh = (kernel[leaders] - covered).relu_() @ weights
-        if fresh.max() >= gains.max():
+        if not fresh.max() < gains.max():  # Put this way, a NaN ends the search too.
             best = int(leaders[fresh.argmax()])
             chosen.append(best)
             covered = covered.maximum(kernel[best])

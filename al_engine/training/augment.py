@@ -16,6 +16,7 @@ SHEAR = 0.2
 ZOOM = 0.15
 SHIFT = 0.14
 BEND = 0.07
+WARPS = ("shifts", "tilts", "zooms", "bends")
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,15 @@ class Augmentation:
     symmetry: str
     # A multiple of the usual size of the small warps. 0 leaves only what the symmetry allows.
     strength: float
+    left_out: frozenset[str] = frozenset()
 
     def __call__(self, images: Tensor) -> Tensor:
         if not self.strength and self.symmetry == "none":
             return images
         count, _, side, _ = images.shape
         noise = torch.rand(8, count, device=images.device) * 2 - 1
-        tilt, shear, zoom, stretch, right, down = noise[:6] * self.strength
+        shifts, tilts, zooms, bends = (0 if warp in self.left_out else self.strength for warp in WARPS)
+        (tilt, shear), (zoom, stretch), (right, down) = noise[:2] * tilts, noise[2:4] * zooms, noise[4:6] * shifts
         angle = noise[6] * math.pi if self.symmetry == "any" else tilt * TILT
         scale_x, scale_y = (ZOOM * (zoom + stretch / 2)).exp(), (ZOOM * (zoom - stretch / 2)).exp()
         if self.symmetry != "none":
@@ -42,13 +45,13 @@ class Augmentation:
         # The warp is set at a few knots and interpolated, which keeps straight warps exact and makes bends smooth.
         knots = torch.linspace(-1, 1, 4, device=images.device)
         field = affine[:, :, 0, None, None] * knots + affine[:, :, 1, None, None] * knots[:, None]
-        field = field + affine[:, :, 2, None, None] + torch.randn_like(field) * (BEND * self.strength)
+        field = field + affine[:, :, 2, None, None] + torch.randn_like(field) * (BEND * bends)
         spots = torch.linspace(-1, 1, side, device=images.device)
         spread = (1 - 1.5 * (spots[:, None] - knots).abs()).relu()
         grid = (spread @ field @ spread.T).permute(0, 2, 3, 1).clamp(-1, 1)
         return F.grid_sample(images, grid, align_corners=True)
 
     def describe(self) -> str:
-        parts = ["small shifts, tilts, zooms and bends"] if self.strength else []
+        parts = ["small " + ", ".join(warp for warp in WARPS if warp not in self.left_out)] if self.strength else []
         parts += {"none": [], "mirror": ["mirroring"], "any": ["mirroring and any rotation"]}[self.symmetry]
         return "; ".join(parts).capitalize() or "None"

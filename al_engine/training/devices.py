@@ -24,7 +24,7 @@ class Hardware:
 
     @property
     def roomy(self) -> bool:
-        return self.device.type == "cuda" and torch.cuda.get_device_properties(self.device).total_memory > 15e9
+        return self.gpu and self.bfloat16 and torch.cuda.get_device_properties(self.device).total_memory > 15e9
 
     @property
     def dtype(self) -> torch.dtype:
@@ -33,13 +33,19 @@ class Hardware:
     @property
     def speed(self) -> float:
         """Operations a second, roughly, for this class of machine. No clock is read, so that a seed repeats."""
+        if self.roomy:
+            return 80e12
         if self.gpu:
-            return 20e12 if self.device.type == "cuda" else 2e12
+            return 20e12 if self.bfloat16 else 4e12 if self.device.type == "cuda" else 2e12
         return 400e9 if self.bfloat16 else 150e9
 
+    @property
+    def layout(self) -> torch.memory_format:
+        """Convolutions are fastest with the colour last in memory, but on MPS batch norm's gradient fails on that."""
+        return torch.contiguous_format if self.device.type == "mps" else torch.channels_last
+
     def place(self, module: Module) -> Module:
-        """Move a network here, with the colour last in memory, which convolutions are fastest on."""
-        return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+        return module.to(self.device, memory_format=self.layout)  # type: ignore[call-overload,no-any-return]
 
     def autocast(self) -> torch.autocast:
         # Cached casts can't be captured in a CUDA graph.
@@ -91,4 +97,6 @@ def halving_on_overflow(work: Callable[[int], Result], batch: int) -> Result:
             if batch <= 2 or not overflow:
                 raise
         torch.cuda.empty_cache()
+        if torch.backends.mps.is_available():
+            torch.mps.empty_cache()
         batch //= 2

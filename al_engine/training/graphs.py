@@ -35,6 +35,8 @@ class Graphed:
 
     def _capture(self) -> None:
         graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        generator = torch.cuda.default_generators[torch.cuda.current_device()]
+        before = generator.clone_state()
         try:
             with torch.cuda.graph(graph, stream=self._stream):
                 self._step()
@@ -42,6 +44,8 @@ class Graphed:
             raise
         except RuntimeError:
             logger.warning("The training step can't be captured as a CUDA graph, so it runs eagerly.", exc_info=True)
+            # A failed capture may leave its stream current, and the generator in capture mode.
             torch.cuda.set_stream(stream)
+            generator.graphsafe_set_state(before)
         else:
             self._replay = graph.replay

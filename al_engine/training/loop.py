@@ -120,7 +120,7 @@ class Trainer:
 
     def _features(self, images: Tensor) -> Tensor:
         with self.hardware.autocast():
-            features: Tensor = self.network(images.to(memory_format=torch.channels_last))
+            features: Tensor = self.network(images.clone(memory_format=self.hardware.layout))
         return features.float()
 
     def _over_all(self, function: Callable[[Tensor], Tensor]) -> Tensor:

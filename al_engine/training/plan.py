@@ -12,11 +12,13 @@ from al_engine.training.loop import Recipe
 GLYPH_SIDE = 40
 # Bounds on the estimated time of each kind of work.
 PART_SECONDS = 2.5
-FINE_TUNING_SECONDS = 120
+CPU_FINE_TUNING_SECONDS = 120
+GPU_FINE_TUNING_SECONDS = 300
 READING_SECONDS = 30
 # Bounds on the bytes of images that training holds, and that the cache keeps on disk.
 CPU_TRAINING_BYTES = 2**28
 GPU_TRAINING_BYTES = 2**30
+ROOMY_TRAINING_BYTES = 2**32
 CACHED_BYTES = 2**33
 FINE_TUNING_LABELS = 100
 LEAST_NEW_LABELS = 10
@@ -74,9 +76,10 @@ def fine_tuning_recipe(
 ) -> Recipe | None:
     """None while the backbone is better left frozen: with few labels, or where it would take too long."""
     batch = 64 if hardware.gpu else 32
-    steps = config.steps or (min(1_200, 300 + labels // 5) if hardware.gpu else 300)
+    steps = config.steps or (min(1_000, 300 + labels // 5) if hardware.gpu else 300)
     seconds = (3 * steps * batch + pool) * operations / hardware.speed
-    if not config.steps and (labels < FINE_TUNING_LABELS or (seconds > FINE_TUNING_SECONDS and not hardware.gpu)):
+    affordable = GPU_FINE_TUNING_SECONDS if hardware.gpu else CPU_FINE_TUNING_SECONDS
+    if not config.steps and (labels < FINE_TUNING_LABELS or seconds > affordable):
         return None
     return Recipe(steps, batch, rate, _augmentation(config))
 
@@ -88,7 +91,8 @@ def part_size(design: Design, survey: Survey, hardware: Hardware, operations: in
 
 
 def images_that_fit(design: Design, hardware: Hardware) -> int:
-    return (GPU_TRAINING_BYTES if hardware.gpu else CPU_TRAINING_BYTES) // (3 * design.side**2)
+    room = ROOMY_TRAINING_BYTES if hardware.roomy else GPU_TRAINING_BYTES if hardware.gpu else CPU_TRAINING_BYTES
+    return room // (3 * design.side**2)
 
 
 def worth_caching(design: Design, pool: int, hardware: Hardware) -> bool:

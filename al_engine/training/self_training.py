@@ -17,14 +17,11 @@ def spread_labels(features: Tensor, edges: Tensor, guesses: Tensor, targets: Ten
     points = torch.cat(
         [F.normalize(features - features.mean(0)), SKETCH_WEIGHT * F.normalize(edges - edges.mean(0))], 1
     )
-    count = min(NEIGHBOURS + 1, len(points))
-    neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in torch.split(points, 512)])
-    known = len(targets)
-    start = torch.cat([F.one_hot(targets, guesses.shape[1]), guesses[known:]])
-    beliefs = start
+    count, known = min(NEIGHBOURS + 1, len(points)), len(targets)
+    neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in torch.split(points[known:], 512)])
+    beliefs = torch.cat([F.one_hot(targets, guesses.shape[1]), guesses[known:]])
     for _ in range(SPREADS):
-        beliefs = start.lerp(beliefs[neighbours].mean(1), NEIGHBOURLINESS)
-        beliefs[:known] = start[:known]
+        beliefs[known:] = guesses[known:].lerp(beliefs[neighbours].mean(1), NEIGHBOURLINESS)
     return beliefs[known:]
 
 

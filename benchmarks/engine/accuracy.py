@@ -1,10 +1,11 @@
 """Learning curves for every strategy, by `pickwise simulate`, and the labels that each needs to reach a target.
 
-Each set and strategy has a file of results in OUT. One that is there already isn't measured again.
+Each set and strategy has a file of results in OUT/DEVICE. One that is there already isn't measured again.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -71,8 +72,10 @@ def main():
     parser.add_argument("data", type=Path, help="holds mnist, plankton and cifar10, each with train and test")
     parser.add_argument("out", type=Path)
     options = parser.parse_args()
-    options.out.mkdir(exist_ok=True)
-    for trial in ON_GPU if find_hardware("auto").gpu else ON_CPU:
+    hardware = find_hardware(os.environ.get("PICKWISE_DEVICE") or "auto")
+    options.out /= hardware.device.type
+    options.out.mkdir(parents=True, exist_ok=True)
+    for trial in ON_GPU if hardware.gpu else ON_CPU:
         results = [result for name in STRATEGIES for result in measure(trial, name, options.data, options.out)]
         gathered = curves.gather(results)
         print(f"\n{trial.name}, {results[-1].model}\n\n{curves.table(gathered)}\n")

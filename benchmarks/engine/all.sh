@@ -8,8 +8,20 @@ $python -m venv "$out/baal"
 "$out/baal/bin/pip" install --quiet baal==2.1.0 "torch==$torch"
 $python -m venv "$out/skactiveml"
 "$out/skactiveml/bin/pip" install --quiet scikit-activeml==1.0.1
+$python -m venv "$out/cleanlab"
+"$out/cleanlab/bin/pip" install --quiet cleanlab==2.9.0
 
 $python -m benchmarks.engine.qbdc_round "$data" --peer "$out/baal/bin/python"
 $python -m benchmarks.engine.picking "$data" --peer "$out/skactiveml/bin/python"
 $python -m benchmarks.engine.scaling "$data/mnist/train"
 $python -m benchmarks.engine.accuracy "$data" "$out"
+for set in mnist plankton; do
+    $python -m benchmarks.engine.mistakes "$data/$set/train" --peer "$out/cleanlab/bin/python"
+done
+
+certify() {
+    $python manage.py simulate "$data/$1/train" --test "$data/$1/test" --symmetry "$2" --budgets "$3" --certify "$4" --seeds "$5"
+}
+certify mnist none 500 0.01 5
+certify plankton any 1000 0.1 3
+certify cifar10 mirror 300 0.05 3

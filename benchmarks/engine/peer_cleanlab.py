@@ -14,7 +14,9 @@ def main():
     data = np.load(sys.argv[1])
     targets = data["targets"]
     with warnings.catch_warnings(action="ignore"):  # Some classes have fewer labels than there are folds.
-        own = cross_val_predict(LogisticRegression(C=3), data["features"], targets, cv=10, method="predict_proba")
+        own = cross_val_predict(
+            LogisticRegression(C=1 / 0.03), data["features"], targets, cv=10, method="predict_proba"
+        )
     sources = {"its own cross-validation on frozen features": own, "Pickwise's probabilities": data["probabilities"]}
     rankings = {
         f"cleanlab, {source}, {method}": get_label_quality_scores(targets, found, method=method).argsort().tolist()

@@ -33,9 +33,8 @@ def main():
         learner, cache = Learner(folder, Config("cnn", steps=300)), Cache(folder)
         model = train_and_widen(learner, pool.samples, labels)
         version = cache.load(model.version)
-        # The peer gets the network's 128 features alone, which is less work than the engine's full set.
         features = cache.features(version.encoder).take(pool.ids)["features"] - version.space.mean
-        np.savez(exchange, features=(features * version.space.scale)[:, :128], targets=labels.classes)
+        np.savez(exchange, features=features * version.space.scale, targets=labels.classes)
 
         def accuracy(picked):
             more = pool.labels(np.concatenate([labels.ids, picked]))

@@ -121,3 +121,17 @@ def run_command(kind, *arguments):
     command = kind()
     command.needs_database = False
     command.run_from_argv(["pickwise", "command", *map(str, arguments)])
+
+
+def small_or_large(pen, point, large):
+    centre, radius = np.array(point(0, 0)), 8 if large else 6.5
+    pen.ellipse([*(centre - radius), *(centre + radius)], "black")
+
+
+def upright_or_leaning(pen, point, leaning):
+    pen.line([point(0.25 * leaning, -1), point(-0.25 * leaning, 1)], "black", width=3)
+
+
+def high_or_low(pen, point, low):
+    centre = np.array(point(0, 0.45 * low))
+    pen.ellipse([*(centre - 4), *(centre + 4)], "black")

@@ -27,6 +27,22 @@ def test_the_cnn_keeps_fragile_classes_apart(tmp_path, draw):
     assert accuracy_after_a_few_labels(tmp_path, Config(steps=80, model="cnn"), drawn(draw, 100, 28)) >= 0.98
 
 
+@pytest.mark.parametrize(
+    ("draw", "warp"),
+    [(pools.small_or_large, "zooms"), (pools.upright_or_leaning, "tilts"), (pools.high_or_low, "shifts")],
+)
+def test_a_warp_that_would_change_the_class_is_left_out(tmp_path, draw, warp):
+    pool, learner = drawn(draw, 100, 28), Learner(tmp_path, Config(steps=80))
+    model = learn(learner, pool, pool.first(20))
+    assert warp not in model.choices["Augmentation"]
+    assert pool.accuracy(ask(learner, model, pool, pool.first(20)).predictions) >= 0.97
+
+
+def test_digits_keep_every_warp(tmp_path):
+    model = Learner(tmp_path, Config(steps=1)).retrain(digits(60).samples, digits(60).first(60))
+    assert model.choices["Augmentation"] == "Small shifts, tilts, zooms, bends"
+
+
 @pytest.mark.parametrize("draw", FRAGILE)
 def test_the_default_backbone_keeps_fragile_classes_apart(tmp_path, draw, downloaded):
     downloaded(DINOV2_SMALL)

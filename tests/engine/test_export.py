@@ -67,7 +67,7 @@ def test_predict_labels_a_folder_and_names_what_it_skips(tmp_path, capsys):
     run_command(Command, tmp_path / "model", tmp_path / "new")
 
     output = capsys.readouterr()
-    assert output.out == (tmp_path / "out.csv").read_bytes().decode("utf-8-sig")
+    assert output.out == (tmp_path / "out.csv").read_bytes().decode()
     rows = [row[:2] for row in csv.reader(output.out.splitlines())]
     assert rows == [["key", "prediction"], ["'=a.png", f"'{names[0]}"], ["c.png", f"'{names[1]}"]]
     assert "Skipped 'b.txt': The file is not" in output.err

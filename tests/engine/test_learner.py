@@ -8,8 +8,10 @@ import pytest
 import torch
 from PIL import Image
 
-from al_engine import Config, Labels, Learner, ModelInfo, Samples
+from al_engine import Config, Labels, Learner, ModelInfo, Samples, inputs
+from al_engine.data import unreported
 from al_engine.errors import InputError
+from al_engine.shards import Shards
 from al_engine.training import loop, plan
 from tests.engine.pools import Pool, ask, digits, learn, png, write_folders
 
@@ -85,6 +87,25 @@ def test_unreadable_samples_are_left_out(tmp_path):
     pool.files.update(dict.fromkeys(broken.tolist(), b"not an image"))
     ranking = ask(learner, learn(learner, pool, pool.first(20)), pool, pool.first(20), count=60)
     assert set(ranking.predictions.ids) == set(pool.ids) - set(broken)
+
+
+def test_files_that_were_out_of_reach_are_read_again_at_the_next_retrain(tmp_path, tiny_backbone):
+    pool, learner = digits(60), Learner(tmp_path, Config(tiny_backbone, input_size=32))
+    files, labels = dict(pool.files), pool.first(20)
+    pool.files.update(dict.fromkeys(pool.ids[15:].tolist(), b""))
+    model = learn(learner, pool, labels)
+    assert model.notices == ["Labelled samples that could not be read, and so were not learnt from: 5."]
+    pool.files.update(files)
+    assert ask(learner, learn(learner, pool, labels, model), pool, labels).scored == 60
+
+
+def test_large_files_are_decoded_in_threads_to_the_same_pixels(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (9, 150, 200, 3), np.uint8)
+    files = [png(Image.fromarray(pixels)) for pixels in noise]
+    pool = Pool.of([*files, files[0][:60_000]], [0] * 10)
+    rows = inputs.Inputs(pool.samples, 32, Shards(tmp_path), unreported).load(pool.ids, keep=False)
+    assert min(map(len, pool.files.values())) > inputs.LARGE_FILE
+    assert np.array_equal(rows["pixels"], [inputs.preprocess(file, 32)[0] for file in files])
 
 
 def test_a_pool_with_nothing_readable_says_so(tmp_path):

@@ -44,7 +44,13 @@ def test_fine_tuning_improves_on_frozen_features(tmp_path, downloaded):
 
 @pytest.mark.parametrize(
     ("device", "labels", "operations", "tuned"),
-    [("cpu", 99, 1e8, False), ("cpu", 100, 1e8, True), ("cpu", 1000, 1e10, False), ("cuda", 1000, 1e10, True)],
+    [
+        ("cpu", 99, 1e8, False),
+        ("cpu", 100, 1e8, True),
+        ("cpu", 1000, 1e10, False),
+        ("cuda", 1000, 1e10, True),
+        ("mps", 1000, 1e10, False),
+    ],
 )
 def test_fine_tuning_waits_for_labels_and_for_hardware_that_can_afford_it(device, labels, operations, tuned):
     hardware = Hardware(torch.device(device), bfloat16=False)

@@ -39,6 +39,5 @@ class Command(base.Command):
                 rows.append([escape(entry.key), escape(guess.label), f"{guess.confidence:.4f}"])
         if not rows:
             raise InputError(f"{source} has no readable image.")
-        # The byte order mark tells a spreadsheet that the file is UTF-8.
-        with output.open("w", encoding="utf-8-sig", newline="") if output else nullcontext(sys.stdout) as file:
+        with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as file:
             csv.writer(file).writerows([["key", "prediction", "confidence"], *rows])
