@@ -16,6 +16,9 @@ BESIDE_CNN: Weights = BESIDE_BACKBONE | {"edges": 0.5}
 LEAST_SPREAD = 0.05
 # The share of the error that other weights must remove before they replace the usual ones.
 CLEAR_GAIN = 0.1
+# And the share that they must remove of the error of always guessing. Actively chosen labels can be so hard that
+# guessing beats the usual weights, and then so would any weights that drown the network.
+REAL_SKILL = 0.3
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Spread:
 
         rivals = [usual | {kind: weight} for kind in ("edges", "colours", "size") for weight in (1.0, 4.0)]
         rival = min(rivals, key=error)
-        return rival if error(rival) < error(usual) * (1 - CLEAR_GAIN) else usual
+        guessing = len(targets) - float(torch.bincount(targets).square().sum()) / len(targets)
+        return rival if error(rival) < min(error(usual) * (1 - CLEAR_GAIN), guessing * (1 - REAL_SKILL)) else usual
 
 
 def after_training(chosen: Weights, *, pretrained: bool) -> Weights:

@@ -15,7 +15,7 @@ MOST_PIXELS = 2**22
 def telling_warps(pixels: Tensor, targets: Tensor) -> frozenset[str]:
     """Of "shifts", "tilts" and "zooms", for labelled images in a random order."""
     count = min(len(targets), MOST_PIXELS // pixels.shape[1] ** 2)
-    classes, targets = targets[:count].unique(return_inverse=True)
+    classes, targets = torch.unique(targets[:count], return_inverse=True)
     if (spare := count - len(classes)) < LEAST_SPARE_LABELS:
         return frozenset()
 

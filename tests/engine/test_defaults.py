@@ -7,6 +7,7 @@ from PIL import Image
 
 from al_engine import Config, Learner, inputs
 from al_engine.models.pretrained import DINOV2_SMALL
+from al_engine.models.space import BESIDE_BACKBONE, Spread
 from al_engine.training import plan
 from al_engine.training.augment import Augmentation
 from al_engine.training.devices import find_hardware
@@ -80,6 +81,14 @@ def test_classes_that_differ_only_in_the_images_size(tmp_path):
 )
 def test_auto_chooses_the_model_by_the_images(draw, side, model):
     assert plan.choose_model(Config(), inputs.survey(drawn(draw, 4, side).samples), find_hardware("cpu")) == model
+
+
+def test_labels_that_nothing_predicts_leave_the_weights_of_the_features_alone():
+    """Actively chosen labels are like these: near neighbours on either side of a boundary."""
+    torch.manual_seed(0)
+    features = torch.cat([torch.randn(100, 300).repeat_interleave(2, 0), torch.randn(200, 6)], 1)
+    spread = Spread(features, {"network": 300, "edges": 2, "colours": 2, "size": 2})
+    assert spread.best_weights(BESIDE_BACKBONE, features, torch.arange(200) % 2) == BESIDE_BACKBONE
 
 
 def test_a_manager_overrides_each_choice(tmp_path):
