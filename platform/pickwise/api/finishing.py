@@ -107,7 +107,7 @@ class Estimate(PoolView):
     @extend_schema(responses=EstimateSerializer)
     def get(self, request: Request, slug: str) -> Response:
         """The model's accuracy over the whole pool, from random audit samples."""
-        return Response(EstimateSerializer(Audit(Classes(self.pool)).estimate()).data)
+        return Response(EstimateSerializer(Audit.of_ranking(Classes(self.pool)).estimate()).data)
 
 
 class Forecasts(PoolView):
@@ -116,7 +116,9 @@ class Forecasts(PoolView):
         """What each error bound would cover, and how many checks it would take."""
         query = self.query(ForecastQuery)
         errors = (query["max_error"],) if "max_error" in query else certifying.CHOICES
-        found = certifying.forecasts(Audit(Classes(self.pool)), confidence=query["confidence"], errors=errors)
+        found = certifying.forecasts(
+            Audit.of_ranking(Classes(self.pool)), confidence=query["confidence"], errors=errors
+        )
         return Response([asdict(forecast) for forecast in found])
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from django.db.models import BigIntegerField, Case, When
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from al_engine.assurance import estimates
 from al_engine.assurance.estimates import Mask, Share
-from al_engine.data import Ids
+from al_engine.data import Ids, Predictions
 from pickwise import bulk
 from pickwise.labeling import auditing, rankings
 from pickwise.labeling.rankings import NO_CLASS
@@ -74,7 +75,14 @@ class Estimate:
 
 
 class Audit:
-    def __init__(self, classes: Classes) -> None:
+    """Of a model's predictions. `holdouts` is the pool's count of those that the model has learnt without."""
+
+    @classmethod
+    def of_ranking(cls, classes: Classes) -> Self:
+        ranking = rankings.latest(classes.pool)
+        return cls(classes, rankings.predictions(classes.pool, ranking), ranking.holdouts if ranking else 0)
+
+    def __init__(self, classes: Classes, scores: Predictions | None, holdouts: int) -> None:
         self.classes, self.pool = classes, classes.pool
         label = Case(
             When(role=Sample.Role.AUDIT, label__isnull=False, status__in=MAY_HAVE_A_LABEL, then="label_id"),
@@ -83,10 +91,9 @@ class Audit:
         )
         usable = auditing.reserve(self.pool).exclude(status=Sample.Status.UNUSABLE)
         self.members = Members(*bulk.integer_columns(usable, "pk", label, "holdout"))
-        ranking = rankings.latest(self.pool)
-        self.best = rankings.best(rankings.predictions(self.pool, ranking), classes)
+        self.best = rankings.best(scores, classes)
         _, self.predictions, self.confidences = self.best.of(self.members.ids)
-        self.known = self.members.known_to(self.predictions, ranking.holdouts if ranking else 0)
+        self.known = self.members.known_to(self.predictions, holdouts)
         self.right: Mask = self.predictions == self.members.labels
 
     def outcomes(self) -> tuple[NDArray[np.float32], Mask]:

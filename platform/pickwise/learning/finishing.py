@@ -8,11 +8,10 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from al_engine.assurance import certificate
-from al_engine.data import Predictions
+from al_engine.data import NO_IDS, Predictions
 from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.jobs.running import Attempt
-from pickwise.labeling import rankings
 from pickwise.labeling.models import Suspect
 from pickwise.learning import certifying, training
 from pickwise.learning.audit import Audit
@@ -35,8 +34,9 @@ def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
     scores = _export(current, version, certification.folder / "model")
     with attempt.publishing(), locked(pool):
         classes = Classes(pool)
-        found = certifying.candidates(classes, rankings.best(scores, classes))
-        (plan,) = certifying.plans(Audit(classes), found, [certification.terms], checks)
+        audit = Audit(classes, scores, version.learnt_without(pool.holdouts))
+        found = certifying.candidates(classes, audit.best)
+        (plan,) = certifying.plans(audit, found, [certification.terms], checks)
         if not plan.checks:
             raise InputError("There are no unlabelled samples left for the model to label.")
         # Not from the pool's seed: each attempt needs checks that nobody could have foreseen.
@@ -101,8 +101,9 @@ def _learnable(pool: Pool) -> Snapshot:
 def _export(current: Snapshot, version: ModelVersion, folder: Path, *, onnx: bool = False) -> Predictions:
     classes = Classes(current.pool)
     about = {"Pool": current.pool.name, "Accuracy": "Not measured."}
-    estimate = Audit(classes).estimate()
-    if (found := estimate.accuracy) and version == serving_version(current.pool):
+    scores = current.learner.refresh(version.info, current.labels, askable=NO_IDS, count=0).predictions
+    estimate = Audit(classes, scores, version.learnt_without(current.pool.holdouts)).estimate()
+    if found := estimate.accuracy:
         about["Accuracy"] = (
             f"{found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%}), against the labels of "
             f"{estimate.answers:,} random samples of the pool that it never learnt from."

@@ -33,6 +33,10 @@ class ModelVersion(models.Model):
     def info(self) -> ModelInfo:
         return ModelInfo(**self.details)
 
+    def learnt_without(self, holdouts: int) -> int:
+        """Given a last layer fitted after so many holdouts. A trained network remembers what it was trained on."""
+        return min(self.holdouts, holdouts) if self.info.losses else holdouts
+
 
 class Checkpoint(models.Model):
     """What the model predicted for the reserve at some number of labels. Later audit labels score it."""

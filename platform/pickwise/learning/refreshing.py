@@ -27,8 +27,7 @@ def refresh(attempt: Attempt) -> None:
 
 def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) -> None:
     pool, sequence, last = current.pool, current.pool.sequence, rankings.latest(current.pool)
-    # The last layer is fitted afresh here, but a trained network remembers what it was trained on.
-    holdouts = min(version.holdouts, pool.holdouts) if version.info.losses else pool.holdouts
+    holdouts = version.learnt_without(pool.holdouts)
     (pending,) = bulk.integer_columns(leasing.live_leases(pool).filter(in_grid=False), "sample")
     # Long enough to last until the next refresh, at the rate that samples are being taken.
     demand = 2 * len(pending) + (min(sequence - last.sequence, 200) if last else 0)

@@ -22,7 +22,7 @@ def dashboard(request: HttpRequest, access: Access) -> Context:
     balance = sorted(((c, counts.by_class.get(c.pk, 0)) for c in classes.unmerged), key=lambda pair: -pair[1])
     context: Context = {"progress": counts, "balance": balance, "engine": status.of_pool(pool)}
     if access.reviews:
-        agreed, estimate = agreement.in_pool(pool), Audit(classes).estimate()
+        agreed, estimate = agreement.in_pool(pool), Audit.of_ranking(classes).estimate()
         context["doubtful"] = reviewing.suspects(pool).count()
         context |= {"estimate": estimate, "learning_curve": charts.learning_curve(estimate.curve)}
         context |= {"agreement": agreed, "people": progress.people(pool, agreed)}

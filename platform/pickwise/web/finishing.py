@@ -15,7 +15,7 @@ from pickwise.web.base import Context, pool_page
 @pool_page("pool/finish.html", Role.MANAGER)
 def finish(request: HttpRequest, access: Access) -> Context:
     pool = access.pool
-    audit, past = Audit(Classes(pool)), list(certifying.certifications(pool).reverse())
+    audit, past = Audit.of_ranking(Classes(pool)), list(certifying.certifications(pool).reverse())
     under_way = past.pop(0) if past and past[0].is_open else None
     latest = {
         name: Job.objects.filter(pool_id=pool.pk, name=name).last()
