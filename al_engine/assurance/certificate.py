@@ -123,22 +123,6 @@ def loosest(tests: list[Test]) -> Test | None:
     return next((test for test in reversed(tests) if test.passed), None)
 
 
-def calibrated_error_chances(
-    confidences: NDArray[np.float32], audit_confidences: NDArray[np.float32], audit_wrong: Mask
-) -> NDArray[np.float64]:
-    """The model's own doubt, with its odds scaled so that it predicts as many errors as the audit samples show."""
-    scales = np.geomspace(1 / 30, 30, 61)
-
-    def chances(values: NDArray[np.float32], scale: NDArray[np.float64]) -> NDArray[np.float64]:
-        doubt = np.clip(1 - values.astype(np.float64), 1e-6, 1 - 1e-6)
-        return scale * doubt / (scale * doubt + 1 - doubt)
-
-    predicted = chances(audit_confidences, scales[:, None])
-    # The last term pulls towards no change, which matters while the audit has few errors.
-    fit = np.log(np.where(audit_wrong, predicted, 1 - predicted)).sum(1) - np.log(scales) ** 2 / 2
-    return chances(confidences, scales[fit.argmax()])
-
-
 def _p_value(errors: int, checks: int, rate: float) -> float:
     """The exact chance of so few errors at that rate. Never 0, so that nothing passes at a level of 0."""
     return max(float(bdtr(errors, checks, rate)), 1e-300) if errors < checks else 1.0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 
-from al_engine.assurance import certificate, estimates
+from al_engine.assurance import calibration, certificate, estimates
 from al_engine.errors import InputError
 
 POOLS = 1000
@@ -122,8 +122,8 @@ def test_a_gain_is_real_only_beyond_chance():
 
 def test_audit_errors_correct_an_overconfident_models_forecast():
     sure = np.full(500, 0.99, np.float32)
-    assert certificate.calibrated_error_chances(sure, sure[:0], np.empty(0, bool))[0] == pytest.approx(0.01, rel=0.01)
-    assert certificate.calibrated_error_chances(sure, sure, np.arange(500) < 50)[0] == pytest.approx(0.1, rel=0.15)
+    assert calibration.calibrated_error_chances(sure, sure[:0], np.empty(0, bool))[0] == pytest.approx(0.01, rel=0.01)
+    assert calibration.calibrated_error_chances(sure, sure, np.arange(500) < 50)[0] == pytest.approx(0.1, rel=0.15)
 
 
 @pytest.mark.parametrize("size", [0, 1, 2, 40])
@@ -134,3 +134,9 @@ def test_a_tiny_pool_is_not_promised_anything(size):
 def test_impossible_terms_are_refused():
     with pytest.raises(InputError, match="largest error"):
         certificate.Terms(5)
+
+
+def test_a_timid_model_whose_errors_are_all_unsure_ones_is_forecast_well():
+    confidences = np.repeat(np.float32([0.96, 0.55]), [280, 20])
+    chances = calibration.calibrated_error_chances(confidences, confidences, np.arange(300) >= 290)
+    assert chances[0] < 0.01 < 0.3 < chances[-1]

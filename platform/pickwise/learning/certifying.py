@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from safetensors.numpy import load_file
 
-from al_engine.assurance import certificate
+from al_engine.assurance import calibration, certificate
 from al_engine.assurance.certificate import Plan, Terms
 from al_engine.data import Ids
 from al_engine.errors import InputError
@@ -55,7 +55,7 @@ def candidates(classes: Classes, best: Best) -> Best:
 
 
 def plans(audit: Audit, found: Best, terms: list[Terms], checks: int | None = None) -> list[Plan]:
-    chances = certificate.calibrated_error_chances(found.confidences, *audit.outcomes())
+    chances = calibration.calibrated_error_chances(found.confidences, *audit.outcomes())
     return [certificate.plan(chances, each, checks) for each in terms]
 
 
