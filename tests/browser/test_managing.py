@@ -191,3 +191,12 @@ def test_markup_in_names_keys_notes_and_instructions_shows_as_text(page, ada):
 def test_the_api_docs_work_offline(page):
     page.goto("/api/v1/docs/")
     expect(page.locator("[data-path='/api/v1/pools/{slug}/next/']")).to_be_visible(timeout=30_000)
+
+
+def test_a_button_works_even_if_the_pages_scripts_are_slow_to_arrive(page):
+    make_pool()
+    page.route("**/forms.js", lambda route: (page.wait_for_timeout(1000), route.continue_()))
+    page.goto("/pools/pets/", wait_until="commit")
+    click(page, "Pause learning")
+    page.get_by_role("button", name="Resume learning").wait_for()
+    assert Pool.objects.get().paused
