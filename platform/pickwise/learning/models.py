@@ -33,6 +33,10 @@ class ModelVersion(models.Model):
     def info(self) -> ModelInfo:
         return ModelInfo(**self.details)
 
+    def mark_damaged(self) -> None:
+        """Its files can't be read: stop using it, and have a new one trained."""
+        ModelVersion.objects.filter(pk=self.pk).update(stale=True, serving=False)
+
     def learnt_without(self, holdouts: int) -> int:
         """Given a last layer fitted after so many holdouts. A trained network remembers what it was trained on."""
         return min(self.holdouts, holdouts) if self.info.losses else holdouts

@@ -21,7 +21,7 @@ def refresh(attempt: Attempt) -> None:
         try:
             _publish(attempt, current, version)
         except CacheError:
-            ModelVersion.objects.filter(pk=version.pk).update(stale=True, serving=False)
+            version.mark_damaged()
     schedule.ask_for_training(current)
 
 

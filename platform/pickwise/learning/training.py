@@ -24,7 +24,7 @@ def train(attempt: Attempt) -> None:
         try:
             _widen(attempt, current, newest)
         except CacheError:
-            ModelVersion.objects.filter(pk=newest.pk).update(stale=True, serving=False)
+            newest.mark_damaged()
     # Labels may have come meanwhile.
     if later := snapshot.of_pool(attempt.job.pool_id):
         schedule.ask_for_training(later)
