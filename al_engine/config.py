@@ -9,6 +9,13 @@ from al_engine.errors import InputError
 STRATEGIES = ("auto", "random", "least-confident", "margin", "entropy", "qbdc", "bald", "badge", "coverage")
 SYMMETRIES = ("none", "mirror", "any")
 AUGMENTATIONS = ("auto", "off")
+# Each kind of sample, and the models that can learn it.
+MODELS = {
+    "image": ("auto", "cnn", "timm:NAME"),
+    "text": ("auto", "tfidf", "mlp", "sentence:NAME"),
+    "table": ("auto", "mlp"),
+}
+KINDS = tuple(MODELS)
 
 
 @dataclass(frozen=True)
@@ -25,15 +32,20 @@ class Config:
     dropout: float | None = None
     seed: int = 0
     device: str = "auto"
+    kind: str = "image"
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"auto|cnn|timm:\S.{0,199}", self.model):
-            raise InputError(f"Unknown model {self.model!r}. Use auto, cnn or timm:NAME.")
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
             raise InputError(f"Unknown device {self.device!r}. Use auto, cpu, cuda, cuda:N or mps.")
-        for name, known in (("strategy", STRATEGIES), ("symmetry", SYMMETRIES), ("augmentation", AUGMENTATIONS)):
+        for name, known in (
+            ("kind", KINDS),
+            ("strategy", STRATEGIES),
+            ("symmetry", SYMMETRIES),
+            ("augmentation", AUGMENTATIONS),
+        ):
             if getattr(self, name) not in known:
                 raise InputError(f"Unknown {name} {getattr(self, name)!r}. Use one of: {', '.join(known)}.")
+        self._check_model()
         for name, low, high in (
             ("input_size", 16, 512),
             ("steps", 1, 100_000),
@@ -44,6 +56,16 @@ class Config:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise InputError(f"The {name.replace('_', ' ')} must be between {low} and {high}, not {value}.")
+
+    def _check_model(self) -> None:
+        family = re.sub(r":\S.{0,199}\Z", ":NAME", self.model)
+        if family not in MODELS[self.kind]:
+            *most, last = MODELS[self.kind]
+            other = next((kind for kind in KINDS if family in MODELS[kind]), None)
+            problem = f"The model {self.model!r} is for {other} pools, not {self.kind} pools"
+            raise InputError(
+                f"{problem if other else f'Unknown model {self.model!r}'}. Use {', '.join(most)} or {last}."
+            )
 
     def fingerprint(self) -> str:
         return hashlib.sha256(repr(self).encode()).hexdigest()[:16]

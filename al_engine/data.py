@@ -1,12 +1,15 @@
 """What goes into the learner and what comes out. Samples and classes are named by the caller's own integer ids."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from al_engine.errors import InputError
+from al_engine.words import Words
 
 Ids = NDArray[np.int64]
 # Called often during long work with a stage and its share done. It may raise to stop the work.
@@ -24,11 +27,24 @@ def unreported(stage: str, share: float) -> None:
 class Samples:
     """A pool. `ids` are in a random order, so that any prefix is a random part of it.
 
-    `read` gives a sample's file. If it raises InputError, or the file is no image, the sample is left unscored.
+    `read` gives an image's file, a text as UTF-8, or a table's row as a JSON object. If it raises InputError, or
+    gives something else, the sample is left unscored. `read_many`, if there is one, is used in its place: it yields
+    the same for each of some ids in turn, and None where `read` would raise.
     """
 
     ids: Ids
     read: Callable[[int], bytes]
+    read_many: Callable[[list[int]], Iterable[bytes | None]] | None = None
+
+    def contents(self, ids: Ids) -> Iterator[bytes | None]:
+        """In the same order, with None for a sample that can't be read."""
+        return iter(self.read_many(ids.tolist())) if self.read_many else map(self._read_one, ids.tolist())
+
+    def _read_one(self, sample_id: int) -> bytes | None:
+        try:
+            return self.read(sample_id)
+        except InputError:
+            return None
 
 
 @dataclass(frozen=True)
@@ -96,6 +112,8 @@ class Ranking:
     strategy: str
     scored: int
     predictions: Predictions | None
+    # For texts, once there are predictions.
+    words: Words | None = None
 
 
 @dataclass(frozen=True)

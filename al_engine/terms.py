@@ -1,0 +1,60 @@
+"""A text's words in any script, and the columns that stand for them. Imports no torch.
+
+A column is a hash, so no file of the engine's holds a word.
+"""
+
+import unicodedata
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+COLUMNS = 2**16
+# Words and pairs of words have the columns below this, and runs of characters the rest.
+WORD_COLUMNS = COLUMNS // 2
+RUN_LENGTHS = (3, 4, 5)
+# What follows this many characters is not read, and a longer word than this gives runs from its start only.
+LONGEST_TEXT = 50_000
+LONGEST_WORD = 40
+
+# These scripts put no space between words. Each character counts as one, and pairs of them do the rest.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_WORD = regex.compile(rf"(?V1)[\w--[{_UNSPACED}]]+|(?=[[{_UNSPACED}]&&\w]|[\p{{So}}\p{{Sc}}?!？！؟])\X")
+
+
+def words_of(text: str) -> list[str]:
+    """As they are written. An emoji, a currency sign or a question mark is a word too."""
+    return _WORD.findall(text, endpos=LONGEST_TEXT)
+
+
+def places_of(text: str) -> list[tuple[int, int]]:
+    """Where each of those words starts and ends."""
+    return [match.span() for match in _WORD.finditer(text, endpos=LONGEST_TEXT)]
+
+
+def folded(word: str) -> str:
+    """The same for all ways of typing a word."""
+    return unicodedata.normalize("NFKC", word).casefold()
+
+
+def word_column(word: str) -> int:
+    return _hash(folded(word)) % WORD_COLUMNS
+
+
+def pair_columns(columns: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each word but the last, the column of it and the next together."""
+    return ((columns[:-1] * WORD_COLUMNS + columns[1:] + 1) * 2_654_435_761 >> 16) % WORD_COLUMNS
+
+
+def run_columns(word: str) -> Iterator[int]:
+    """Runs of characters, which a word shares with its other forms and its misspellings."""
+    padded = f" {folded(word)[:LONGEST_WORD]} "
+    for length in RUN_LENGTHS:
+        for start in range(len(padded) - length + 1):
+            yield WORD_COLUMNS + _hash(padded[start : start + length]) % (COLUMNS - WORD_COLUMNS)
+
+
+def _hash(term: str) -> int:
+    return zlib.crc32(term.encode())
