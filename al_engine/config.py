@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from al_engine.errors import InputError
+from al_engine.training.recipe import Recipe
 
 STRATEGIES = ("auto", "random", "least-confident", "margin", "entropy", "qbdc", "bald", "badge", "coverage")
 SYMMETRIES = ("none", "mirror", "any")
@@ -33,6 +34,7 @@ class Config:
     seed: int = 0
     device: str = "auto"
     kind: str = "image"
+    recipe: Recipe = field(default_factory=Recipe)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
