@@ -9,6 +9,8 @@ MAX_FILE_BYTES = GIB
 MAX_ENTRIES = 2_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 16_384
+MAX_CHARACTERS = 1_000_000
+MAX_FEATURES = 5_000
 MAX_UNPACKED_BYTES = 500 * GIB
 # Images hardly compress. An archive that swells this many times, to more than one file's limit, is a bomb.
 MAX_SWELLING = 200

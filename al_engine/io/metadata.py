@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from posixpath import dirname
 from typing import Any, NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import tables
+from al_engine.io.json_records import Records, json_text, nested
 from al_engine.io.labels import ecotaxa
 from al_engine.io.labels.rows import EXPORT_COLUMNS, is_export, key_positions, keyed_rows, positions
 from al_engine.io.sources import Entry
@@ -25,13 +27,13 @@ class MetadataRow(NamedTuple):
     problem: str = ""
 
 
-def read_metadata(data: bytes, *, key_column: str = "") -> Iterator[MetadataRow]:
+def read_metadata(source: Path | bytes, *, key_column: str = "") -> Iterator[MetadataRow]:
     def is_header(cells: list[str]) -> bool:
         return sum(bool(cell.strip()) for cell in cells) > 1 and bool(key_positions(cells, key_column))
 
-    content = tables.load(data)
-    if isinstance(content, tables.Records) and all(isinstance(item.get("metadata"), dict) for _, item in content.items):
-        return (_nested_row(number, item, key_column or "key") for number, item in content.items)
+    content = tables.load(source)
+    if isinstance(content, Records) and content.all_have("metadata"):
+        return (_nested_row(number, item, key_column or "key") for number, item in content.items())
     try:
         table = tables.table_of(content, is_header)
     except tables.NoHeaderError as error:
@@ -63,8 +65,8 @@ def _ecotaxa_rows(table: Table, folder: str, key: list[int]) -> Iterator[Metadat
 
 def _nested_row(number: int, item: dict[str, Any], key: str) -> MetadataRow:
     """A record as the JSON Lines export and the API have it."""
-    values = {name: text for name, value in item["metadata"].items() if (text := tables.json_text(value))}
-    return MetadataRow(f"row {number}", tables.json_text(item.get(key)), values)
+    values = {name: text for name, value in nested(item, "metadata").items() if (text := json_text(value))}
+    return MetadataRow(f"row {number}", json_text(item.get(key)), values)
 
 
 def _row(key: str, row: Row, names: dict[int, str]) -> MetadataRow:

@@ -1,14 +1,13 @@
 """CSV, TSV, workbooks and JSON records as one kind of table, whose cells are all text."""
 
 import csv
-import json
-import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, time
-from io import BytesIO, StringIO
-from itertools import islice
+from itertools import count, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
@@ -16,14 +15,17 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCe
 from al_engine.errors import InputError
 from al_engine.io import limits
 from al_engine.io.cells import unescape
+from al_engine.io.json_records import Records, json_text, starts_json
+from al_engine.io.texts import TextFile, opened
 
 csv.field_size_limit(limits.MAX_FILE_BYTES)
 
 DELIMITERS = ",;\t|"
+# In a table of one column, commas are part of the text.
+NO_DELIMITER = "\uffff"
 HEADER_WITHIN = 100
 WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-JSON_START = re.compile(r'\s*(\[\s*(\{|\]\s*$)|\{\s*["}])')
-JSON_GAP = re.compile(r"[\s\ufeff]*")
+SPILT = "It has more cells than the header's {}. Put a cell in quotes if it holds a comma, and give one class at most."
 
 IsHeader = Callable[[list[str]], bool]
 Line = tuple[int, list[str]]
@@ -63,34 +65,53 @@ def heading(cell: str) -> str:
     return "".join(filter(str.isalnum, cell[:200].casefold())) or cell.strip()
 
 
-@dataclass(frozen=True)
-class Records:
-    """JSON objects, each with its line, or its place in an array."""
-
-    items: list[tuple[int, dict[str, Any]]]
+# A workbook's visible sheets, by name.
+Sheets = dict[str, list[Line]]
+Content = TextFile | Records | Sheets
 
 
-Content = str | Records | CalamineWorkbook
-
-
-def load(data: bytes) -> Content:
-    """A file's form is told from its content, whatever its suffix."""
-    from bs4.dammit import UnicodeDammit  # Slow to import, and most commands read no table.
-
-    limits.check_file_size(len(data))
-    if data.startswith(WORKBOOK_SIGNATURES):
-        return _workbook(data)
-    text = (UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup if data else None) or ""
-    return _records(text) if JSON_START.match(text) else text
+def load(source: Path | bytes) -> Content:
+    """A file's form is told from its content, whatever its suffix. Text isn't held in memory."""
+    with opened(source) as file:
+        if file.read(4) in WORKBOOK_SIGNATURES:
+            return _sheets(_workbook(source))
+    text = TextFile(source)
+    return Records(text) if starts_json(text) else text
 
 
 def table_of(content: Content, is_header: IsHeader) -> Table:
-    """The table that starts at the first row that `is_header` accepts."""
+    """The table that starts at the first row that `is_header` accepts. Each call reads it from the start."""
     if isinstance(content, Records):
         return _record_table(content, is_header)
-    if isinstance(content, str):
+    if isinstance(content, TextFile):
         return _delimited_table(content, is_header)
     return _sheet_table(content, is_header)
+
+
+def likely_headers(content: TextFile | Sheets) -> list[list[str]]:
+    """For a table whose columns may be called anything: the header by its shape, for each sheet."""
+    if not isinstance(content, TextFile):
+        return [_by_shape(top) for lines in content.values() if (top := lines[:HEADER_WITHIN])]
+    tops = [top for delimiter in DELIMITERS if (top := _top(content, delimiter))]
+    # Texts hold commas too, but not the same number in most rows.
+    shapes = [Counter(len(cells) for _, cells in top).most_common(1)[0] for top in tops]
+    regular = [
+        (rows / len(top), width, -place)
+        for place, (top, (width, rows)) in enumerate(zip(tops, shapes, strict=True))
+        if width > 1 and (rows > 0.6 * len(top) or len(top[0][1]) >= width)
+    ]
+    if regular:
+        return [_by_shape(tops[-max(regular)[2]])]
+    return [max((top[0][1] for top in tops), key=len)] if tops else []
+
+
+def _by_shape(top: list[Line]) -> list[str]:
+    """The first row that is as wide as most, which passes over titles."""
+    filled = [[place for place, cell in enumerate(cells, 1) if cell.strip()] for _, cells in top]
+    usual = Counter(places[-1] for places in filled).most_common(1)[0][0]
+    least = max(usual, min(2, max(map(len, filled))))
+    wide = (row for row, places in enumerate(filled) if places[-1] >= least and 2 * len(places) >= places[-1])
+    return top[next(wide, 0)][1]
 
 
 def _find_header(lines: Iterable[Line], is_header: IsHeader) -> Line | None:
@@ -103,7 +124,7 @@ def _filled(lines: Iterable[Line]) -> Iterator[Line]:
             raise InputError(f"The table has more than {limits.MAX_ROWS:,} rows, which is the limit. Split it.")
         if len(cells) > limits.MAX_COLUMNS:
             raise InputError(f"Row {number} has more than {limits.MAX_COLUMNS:,} columns, which is the limit.")
-        if any(cell.strip() for cell in cells):
+        if any(map(str.strip, cells)):
             yield number, cells
 
 
@@ -117,75 +138,85 @@ def _table(header: Line, lines: Iterable[Line]) -> Table:
     def rows() -> Iterator[Row]:
         for number, cells in lines:
             # Files that were joined end to end repeat their header.
-            if number <= start or cells == names:
+            if number <= start or (cells == names and width > 1):
+                continue
+            if len(cells) == width and "'" not in "".join(cells):
+                yield Row(number, cells)
                 continue
             spilt = len(cells) > width and any(cell.strip() for cell in cells[width:])
-            problem = f"It has more cells than the header's {width}. Give it one class, in quotes if it holds a comma."
-            yield Row(number, [*map(unescape, cells[:width]), *[""] * (width - len(cells))], problem if spilt else "")
+            padded = [*map(unescape, cells[:width]), *[""] * (width - len(cells))]
+            yield Row(number, padded, SPILT.format(width) if spilt else "")
 
     return Table(columns, rows(), start)
 
 
-def _delimited_table(text: str, is_header: IsHeader) -> Table:
-    lines = StringIO(text, newline="").readlines()
+def _top(text: TextFile, delimiter: str) -> list[Line]:
+    rows = enumerate(csv.reader(text.head, delimiter=delimiter, skipinitialspace=True), 1)
+    return list(islice(_filled(rows), HEADER_WITHIN))
+
+
+def _delimited_table(text: TextFile, is_header: IsHeader) -> Table:
     found = []
-    for delimiter in DELIMITERS:
-        top = enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1)
-        if header := _find_header(_filled(top), is_header):
-            found.append((header[0], -len(header[1]), delimiter))
+    for place, delimiter in enumerate(DELIMITERS):
+        if header := _find_header(_top(text, delimiter), is_header):
+            found.append((header[0], -len(header[1]), place))
     if not found:
-        raise NoHeaderError(next(_filled((number, [line]) for number, line in enumerate(lines, 1)), None))
-    start, _, delimiter = min(found)
+        raise NoHeaderError(next(_filled((number, [line]) for number, line in enumerate(text.head, 1)), None))
+    start, minus_width, place = min(found)
+    delimiter = DELIMITERS[place] if minus_width < -1 else NO_DELIMITER
     # Spaces are part of a cell, unless the header shows that this file puts one after each delimiter.
-    spaced = all(part.startswith(" ") for part in lines[start - 1].rstrip(f"{delimiter}\r\n").split(delimiter)[1:])
-    parsed = _filled(_split(lines, delimiter, spaced))
+    parts = text.head[start - 1].rstrip(f"{delimiter}\r\n").split(delimiter)[1:]
+    parsed = _filled(_split(text.lines(), delimiter, bool(parts) and all(part.startswith(" ") for part in parts)))
     if not (header := _find_header(parsed, is_header)):
         raise InputError(f"Row {start} looks like the header, but its quotes are out of place.")
     return _table(header, parsed)
 
 
-def _split(lines: list[str], delimiter: str, spaced: bool) -> Iterator[Line]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    number = 0
-    while (first := reader.line_num) < len(lines):
-        number += 1
+def _split(lines: Iterator[str], delimiter: str, spaced: bool) -> Iterator[Line]:
+    last = ""
+    reader = csv.reader(((last := line) for line in lines), delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    for number in count(1):
+        first = reader.line_num
         try:
             yield number, next(reader)
+        except StopIteration:
+            return
         except csv.Error:
             # A slip within one line is harmless, but an open quote would swallow the rows after it.
-            if reader.line_num > first + 1 or lines[first].count('"') % 2:
+            if reader.line_num > first + 1 or last.count('"') % 2:
                 raise InputError(f"Row {number} opens a quote that is never closed. Close or remove it.") from None
-            yield number, next(csv.reader([lines[first]], delimiter=delimiter, skipinitialspace=spaced))
+            yield number, next(csv.reader([last], delimiter=delimiter, skipinitialspace=spaced))
 
 
-def _workbook(data: bytes) -> CalamineWorkbook:
+def _workbook(source: Path | bytes) -> CalamineWorkbook:
     try:
-        if data.startswith(b"PK"):
-            members = zipfile.ZipFile(BytesIO(data)).infolist()
+        with opened(source) as file:
+            members = zipfile.ZipFile(file).infolist() if file.read(2) == b"PK" else []
             if sum(member.file_size for member in members) > limits.MAX_FILE_BYTES:
                 raise InputError(f"The workbook unpacks to over the limit of {limits.MAX_FILE_BYTES:,} bytes.")
-        return CalamineWorkbook.from_filelike(BytesIO(data))
+            file.seek(0)
+            return CalamineWorkbook.from_filelike(file)
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError) as error:
         raise InputError(f"The file can't be read as a workbook: {error}.") from error
 
 
-def _sheet_table(workbook: CalamineWorkbook, is_header: IsHeader) -> Table:
-    tables: dict[str, Table] = {}
-    first = None
+def _sheets(workbook: CalamineWorkbook) -> Sheets:
+    sheets = {}
     for sheet in workbook.sheets_metadata:
-        if sheet.visible != SheetVisibleEnum.Visible:
-            continue
         try:
-            lines = list(_filled(_sheet_lines(workbook, sheet.name)))
+            if sheet.visible == SheetVisibleEnum.Visible:
+                sheets[sheet.name] = list(_filled(_sheet_lines(workbook, sheet.name)))
         except CalamineError as error:
             raise InputError(f"The sheet {quoted(sheet.name)} can't be read: {error}.") from error
-        first = first or next(iter(lines), None)
-        if header := _find_header(lines, is_header):
-            tables[sheet.name] = _table(header, lines)
+    return sheets
+
+
+def _sheet_table(sheets: Sheets, is_header: IsHeader) -> Table:
+    tables = {name: _table(top, lines) for name, lines in sheets.items() if (top := _find_header(lines, is_header))}
     if len(tables) > 1:
         raise InputError(f"The sheets {' and '.join(map(quoted, tables))} each hold such a table. Keep one in a file.")
     if not tables:
-        raise NoHeaderError(first)
+        raise NoHeaderError(next((lines[0] for lines in sheets.values() if lines), None))
     return tables.popitem()[1]
 
 
@@ -213,38 +244,8 @@ def _cell_text(value: object) -> str:
     return str(value)
 
 
-def _records(text: str) -> Records:
-    """JSON Lines, or an array. Numbers keep their spelling."""
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
-    items: list[tuple[int, Any]] = []
-    line, counted, position = 1, 0, 0
-    while (position := JSON_GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            raise InputError(f"Line {error.lineno} is not valid JSON, at column {error.colno}: {error.msg}.") from None
-        except RecursionError:
-            raise InputError(f"Line {line} is nested too deeply.") from None
-        items.extend(enumerate(value, len(items) + 1) if isinstance(value, list) else [(line, value)])
-        if len(items) > limits.MAX_ROWS:
-            raise InputError(f"The file has more than {limits.MAX_ROWS:,} records, which is the limit. Split it.")
-    for number, item in items:
-        if not isinstance(item, dict):
-            raise InputError(f'Row {number} is not a JSON object, such as {{"key": "a.png", "label": "cat"}}.')
-    return Records(items)
-
-
 def _record_table(records: Records, is_header: IsHeader) -> Table:
-    columns = list(dict.fromkeys(name for _, item in records.items for name in item))
-    if len(columns) > limits.MAX_COLUMNS:
-        raise InputError(f"The records have more than {limits.MAX_COLUMNS:,} fields, which is the limit.")
+    columns = records.fields
     if not is_header(columns):
-        raise NoHeaderError((records.items[0][0], columns) if columns else None)
-    return Table(columns, (Row(n, [json_text(item.get(name)) for name in columns]) for n, item in records.items))
-
-
-def json_text(value: object) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        raise NoHeaderError((next(records.items())[0], columns) if columns else None)
+    return Table(columns, (Row(n, [json_text(item.get(name)) for name in columns]) for n, item in records.items()))

@@ -90,7 +90,7 @@ def test_columns_can_be_named(read):
         ('{"key": "a", "label": "b"}\n7\n', "Row 2 is not a JSON object"),
         ('{"key": ' + "[" * 100_000, "nested too deeply"),
         (workbook([["key", "label"]], [["key", "label"]]), "each hold such a table"),
-        (bytes(range(256)), "No header"),
+        (bytes(range(256)), "isn't text in a known encoding"),
     ],
     ids=lambda value: str(value)[:30],
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from al_engine.errors import InputError
 from al_engine.io import sources, tables
+from al_engine.io.json_records import Records
 from al_engine.io.labels import ecotaxa, folders, label_studio, plain
 from al_engine.io.labels.rows import Columns, LabelRow, is_export
 
@@ -20,13 +21,13 @@ def read_labels(
 ) -> Iterator[LabelRow]:
     """The rows of a table, an EcoTaxa archive or class folders. `classes` helps to tell which folders are classes."""
     if path.is_file() and not sources.is_archive(path):
-        return _file_rows(sources.read_file(path), columns)
+        return _file_rows(path, columns)
     digests: dict[str, Callable[[], str]] = {}
     taxa: list[LabelRow] = []
     manifest = None
     for entry in sources.walk(path, within=within):
         if entry.key in WORKBOOK_PARTS and path.is_file():
-            return _file_rows(sources.read_file(path), columns)
+            return _file_rows(path, columns)
         if ecotaxa.is_table(entry.key):
             taxa.extend(ecotaxa.archived_rows(entry))
         elif folders.is_manifest(entry.key):
@@ -50,9 +51,9 @@ def _digester(entry: sources.Entry) -> Callable[[], str]:
     return sha256(entry.read()).hexdigest if entry.held else lambda: sha256(entry.read()).hexdigest()
 
 
-def _file_rows(data: bytes, columns: Columns) -> Iterator[LabelRow]:
-    content = tables.load(data)
-    if isinstance(content, tables.Records) and label_studio.holds_tasks(content):
+def _file_rows(path: Path, columns: Columns) -> Iterator[LabelRow]:
+    content = tables.load(path)
+    if isinstance(content, Records) and label_studio.holds_tasks(content):
         return label_studio.task_rows(content, columns)
     try:
         table = tables.table_of(content, lambda cells: any(f.is_header(cells, columns) for f in TABLE_FORMATS))

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from al_engine.io.json_records import Records, json_text
 from al_engine.io.labels.rows import LABEL_HEADINGS, Columns, LabelRow, cell, key_positions, only_position, positions
-from al_engine.io.tables import Records, Table, heading, json_text
+from al_engine.io.tables import Table, heading
 
 OWN_COLUMNS = {"annotationid", "annotator", "createdat", "updatedat", "id", "leadtime", "agreement"}
 
@@ -28,11 +29,11 @@ def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
 
 
 def holds_tasks(records: Records) -> bool:
-    return bool(records.items) and all(isinstance(task.get("data"), dict) for _, task in records.items[:10])
+    return records.all_have("data")
 
 
 def task_rows(records: Records, columns: Columns) -> Iterator[LabelRow]:
-    for number, task in records.items:
+    for number, task in records.items():
         place = f"task {json_text(task.get('id')) or number}"
         try:
             yield from list(_task(place, task, columns))

@@ -11,6 +11,7 @@ from django.db.models.lookups import LessThan
 from django.utils import timezone
 
 from al_engine.config import Config
+from al_engine.training.recipe import Recipe
 from pickwise.accounts.models import Invitation, User
 
 DRAW_RANGE = 2**62
@@ -23,12 +24,16 @@ def new_seed() -> int:
 class Pool(models.Model):
     class Kind(models.TextChoices):
         IMAGE = "image"
+        TEXT = "text"
+        TABLE = "table"
 
     slug = models.SlugField(max_length=80, unique=True, allow_unicode=True)
     name = models.CharField(max_length=200)
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.IMAGE)
     instructions = models.TextField(blank=True, max_length=20_000)
     created_at = models.DateTimeField(default=timezone.now)
+    # What the columns of its files are for, as `al_engine.io.columns.Columns` has it.
+    columns = models.JSONField(default=dict, blank=True)
 
     # The engine's `Config`, which checks them.
     model = models.CharField(max_length=300, default="auto")
@@ -39,6 +44,7 @@ class Pool(models.Model):
     steps = models.PositiveIntegerField(null=True, blank=True)
     committee_size = models.PositiveIntegerField(default=5)
     dropout = models.FloatField(null=True, blank=True)
+    recipe = models.JSONField(default=dict, blank=True)
     seed = models.PositiveIntegerField(default=new_seed)
 
     overlap = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(20)])
@@ -73,6 +79,8 @@ class Pool(models.Model):
     @property
     def config(self) -> Config:
         return Config(
+            kind=self.kind,
+            recipe=Recipe.from_json(self.recipe),
             model=self.model,
             strategy=self.strategy,
             symmetry=self.symmetry,
@@ -202,6 +210,7 @@ class Sample(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="samples")
     key = models.CharField(max_length=1024)
     # The SHA-256 of the original, whose name in storage is `file`. Exact copies may share a file.
+    # A text or a row has no file, but a `Content`.
     digest = models.CharField(max_length=64)
     file = models.CharField(max_length=200)
     width = models.PositiveIntegerField(default=0)
@@ -243,6 +252,19 @@ class Sample(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class Content(models.Model):
+    """A text, or a table's row as a JSON object. Apart from its sample, so that the queue's rows stay small."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="contents")
+    sample = models.OneToOneField(Sample, models.CASCADE, related_name="content")
+    text = models.TextField()
+    # What a search looks in, where that isn't `text` itself. SQLite ignores the case of ASCII letters only.
+    folded = models.TextField(null=True)  # noqa: DJ001
+
+    def __str__(self) -> str:
+        return self.text[:80]
 
 
 class Erased(models.Model):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from al_engine.io.cells import escape, escape_value
+from al_engine.io.json_records import json_text
 from al_engine.io.labels.ecotaxa import ANNOTATION, CATEGORY, FILE, KEY, OBJECT, STATUS
-from al_engine.io.tables import json_text
 from pickwise.exchange.exports.archives import Names, zipped
 from pickwise.exchange.exports.plain import BOM, csv_lines
 from pickwise.exchange.exports.rows import MODEL, Contents

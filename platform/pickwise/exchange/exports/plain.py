@@ -7,9 +7,10 @@ from io import StringIO
 from typing import Any
 
 from al_engine.io.cells import escape, escape_value
+from al_engine.io.json_records import json_text
 from al_engine.io.labels.rows import EXPORT_COLUMNS
 from al_engine.io.metadata import CLASH_PREFIX
-from al_engine.io.tables import heading, json_text
+from al_engine.io.tables import heading
 from pickwise.exchange.exports.rows import Contents, ExportRow, batches
 from pickwise.exchange.models import Import
 

@@ -1,0 +1,91 @@
+"""JSON Lines, read a line at a time, and JSON arrays. Numbers keep their spelling."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from al_engine.errors import InputError
+from al_engine.io import limits
+from al_engine.io.texts import TextFile
+
+START = re.compile(r'\s*(\[\s*(\{|\]\s*$)|\{\s*["}])')
+GAP = re.compile(r"[\s\ufeff]*")
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+
+Item = dict[str, Any]
+
+
+def starts_json(text: TextFile) -> bool:
+    return bool(START.match("".join(text.head)))
+
+
+def json_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def nested(item: Item, name: str) -> Item:
+    """The object under `name`, or an empty one."""
+    return found if isinstance(found := item.get(name), dict) else {}
+
+
+@dataclass(frozen=True)
+class Records:
+    text: TextFile
+    reshape: Callable[[Item], Item] | None = None
+
+    def items(self) -> Iterator[tuple[int, Item]]:
+        """Each object with its line, or its place in an array."""
+        for number, item in self._by_line() if self._whole is None else self._whole:
+            if not isinstance(item, dict):
+                raise InputError(f'Row {number} is not a JSON object, such as {{"key": "a.png", "label": "cat"}}.')
+            if number > limits.MAX_ROWS:
+                raise InputError(f"The file has more than {limits.MAX_ROWS:,} records, which is the limit. Split it.")
+            yield number, self.reshape(item) if self.reshape else item
+
+    def all_have(self, name: str) -> bool:
+        """Whether the first few each hold an object under `name`."""
+        top = [isinstance(item.get(name), dict) for _, item in islice(self.items(), 10)]
+        return bool(top) and all(top)
+
+    @cached_property
+    def fields(self) -> list[str]:
+        names: Item = {}
+        for _, item in self.items():
+            names.update(item)
+            if len(names) > limits.MAX_COLUMNS:
+                raise InputError(f"The records have more than {limits.MAX_COLUMNS:,} fields, which is the limit.")
+        return list(names)
+
+    @cached_property
+    def _whole(self) -> list[tuple[int, Any]] | None:
+        """The objects of a file that isn't JSON Lines."""
+        first = next(line.strip() for line in self.text.head if line.strip())
+        return None if first.startswith("{") and first.endswith("}") else list(_values(self.text.read(), 1))
+
+    def _by_line(self) -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(self.text.lines(), 1):
+            try:
+                yield number, DECODER.decode(line)
+            except (ValueError, RecursionError):
+                yield from _values(line.rstrip(), number)
+
+
+def _values(text: str, first_line: int) -> Iterator[tuple[int, Any]]:
+    line, counted, position, listed = first_line, 0, 0, 0
+    while (position := GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, position), position
+        try:
+            value, position = DECODER.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            where = first_line + error.lineno - 1
+            raise InputError(f"Line {where} is not valid JSON, at column {error.colno}: {error.msg}.") from None
+        except RecursionError:
+            raise InputError(f"Line {line} is nested too deeply.") from None
+        yield from enumerate(value, listed + 1) if isinstance(value, list) else [(line, value)]
+        listed += len(value) if isinstance(value, list) else 1

@@ -1,0 +1,61 @@
+"""Numbers as people write them in tables: 1.5, 1,5, 1,234.5, 1.234,5, 1 234,5, 12% or $3."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Cell = str | float | None
+
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", "–", "—", ".", "#div/0!", "#value!"))
+DECORATION = str.maketrans({"−": "-", "٫": ".", "٬": None} | dict.fromkeys("$€£¥%"))
+SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
+PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# By the decimal mark: a number whose thousands are set apart by the other mark.
+GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+
+
+def is_missing(cell: Cell) -> bool:
+    return cell is None or (cell.strip().lower() in MISSING if isinstance(cell, str) else math.isnan(cell))
+
+
+def decimal_mark(cells: Iterable[Cell]) -> str:
+    """A column's "." or ",", by the cells that can be read in only one way."""
+    votes = {".": 0, ",": 0}
+    for text in {_bare(cell) for cell in set(cells) if isinstance(cell, str) and ("," in cell or "." in cell)}:
+        fits = [mark for mark in votes if GROUPED[mark].fullmatch(text) or _is_plain(text, mark)]
+        if len(fits) == 1:
+            votes[fits[0]] += 1
+    return "," if votes[","] > votes["."] else "."
+
+
+def parse_numbers(cells: Iterable[Cell], mark: str) -> NDArray[np.float64]:
+    """NaN for a cell that is missing or no number. `mark` settles only what could be either, such as 1,234."""
+    return np.fromiter((_number(cell, mark) for cell in cells), np.float64)
+
+
+def _bare(text: str) -> str:
+    return SPACED_THOUSANDS.sub("", text.translate(DECORATION).strip())
+
+
+def _is_plain(text: str, mark: str) -> bool:
+    return mark in text and bool(PLAIN.fullmatch(text.replace(mark, ".")))
+
+
+@lru_cache(2**16)
+def _number(cell: Cell, mark: str) -> float:
+    if isinstance(cell, str):
+        text, other = _bare(cell), "," if mark == "." else "."
+        if GROUPED[mark].fullmatch(text):
+            text = text.replace(other, "")
+        elif GROUPED[other].fullmatch(text) and not _is_plain(text, mark):
+            text = text.replace(mark, "")
+        text = text.replace(",", ".")
+        cell = float(text) if PLAIN.fullmatch(text) else None
+    return cell if cell is not None and math.isfinite(cell) else math.nan
