@@ -20,7 +20,7 @@ from al_engine.models.head import Head
 from al_engine.retraining import Retraining
 from al_engine.training import plan
 from al_engine.training.devices import Hardware, find_hardware
-from al_engine.training.loop import Recipe
+from al_engine.training.schedule import Schedule
 
 
 class Learner:
@@ -163,15 +163,12 @@ class Learner:
                 shards.erase(removed)
 
 
-def _describe(design: Design, recipe: Recipe | None, hardware: Hardware) -> dict[str, str]:
+def _describe(design: Design, recipe: Schedule | None, hardware: Hardware) -> dict[str, str]:
     if design.model != "cnn":
         model = f"{design.model}, pretrained, {'fine-tuned' if recipe else 'frozen'}"
     else:
         model = "A small CNN" if recipe else "Edges and colours, until two classes have labels to train a small CNN on"
-    training = "The last layer only"
-    if recipe:
-        training = f"{recipe.steps:,} steps of {recipe.batch} labelled samples"
-        training += f", self-training on {recipe.unlabelled_batch} unlabelled" if recipe.unlabelled_batch else ""
+    training = recipe.describe() if recipe else "The last layer only"
     return {
         "Model": model,
         "Input size": f"{design.input_size} pixels",

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -25,9 +25,8 @@ from al_engine.models.space import BESIDE_BACKBONE, SKETCH_ALONE, Spread, after_
 from al_engine.ranking import HEAD_LABELS, Classifier, column
 from al_engine.selection import REGISTRY, resolve
 from al_engine.training import plan
-from al_engine.training.devices import halving_on_overflow
-from al_engine.training.loop import Recipe, Trainer, TrainingSet
-from al_engine.training.poses import telling_warps
+from al_engine.training.runs import train
+from al_engine.training.schedule import Schedule, TrainingSet
 
 # How many labels are enough to choose the weights of the kinds of feature.
 TRIAL_LABELS = 500
@@ -42,7 +41,7 @@ class Retraining:
     loaded: dict[str, Encoder]
     notices: list[str] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
-    recipe: Recipe | None = None
+    recipe: Schedule | None = None
 
     def run(self) -> tuple[Version, Design]:
         base = encoding = self._untrained()
@@ -108,9 +107,9 @@ class Retraining:
 
     def train_cnn(self, base: Encoding) -> Encoder | None:
         job, design = self.job, base.encoder.design
-        recipe = plan.cnn_recipe(design, self.config, job.survey, job.hardware, len(self.labels.ids))
+        recipe = plan.cnn_schedule(design, self.config, job.survey, job.hardware, len(self.labels.ids))
         data = self._training_set(base, recipe)
-        design = plan.grow_cnn(design, self.config, job.hardware, coloured=has_colour(data.pixels.numpy()))
+        design = plan.grow_cnn(design, self.config, job.hardware, coloured=has_colour(data.inputs.numpy()))
 
         def start() -> tuple[Network, nn.Module]:
             network = design.build(pretrained=False)
@@ -122,7 +121,7 @@ class Retraining:
     def _fine_tune(self, base: Encoding, spread: Spread) -> Encoder | None:
         frozen = base.encoder.network
         assert isinstance(frozen, Backbone)
-        recipe = plan.fine_tuning_recipe(
+        recipe = plan.fine_tuning_schedule(
             self.config,
             self.job.hardware,
             labels=len(self.labels.ids),
@@ -141,38 +140,31 @@ class Retraining:
             base.encoder.design, lambda: (copy.deepcopy(frozen), _FittedHead(head, frozen.width)), data, recipe
         )
 
-    def _training_set(self, base: Encoding, recipe: Recipe) -> TrainingSet:
+    def _training_set(self, base: Encoding, recipe: Schedule) -> TrainingSet:
         ids, targets = self._shuffled_labels()
-        room = plan.images_that_fit(base.encoder.design, self.job.hardware) - recipe.unlabelled
+        room = plan.images_that_fit(base.encoder.design, self.job.hardware) - recipe.unlabelled_wanted
         # Where the labels don't all fit, it is the common classes that give way.
         chosen = ids[np.isin(ids, self.labels.thinned(room).ids)][:room]
         pool = self.job.samples.ids
-        unlabelled = pool[~np.isin(pool, ids)][: recipe.unlabelled]
+        unlabelled = pool[~np.isin(pool, ids)][: recipe.unlabelled_wanted]
         rows = base.inputs.load(np.concatenate([chosen, unlabelled]), keep=True)
         return TrainingSet(torch.from_numpy(rows["pixels"]), targets[torch.from_numpy(np.isin(ids, rows["id"]))])
 
     def _train(
-        self, design: Design, start: Callable[[], tuple[Network, nn.Module]], data: TrainingSet, recipe: Recipe
+        self, design: Design, start: Callable[[], tuple[Network, nn.Module]], data: TrainingSet, recipe: Schedule
     ) -> Encoder | None:
         """None if training diverged."""
-        augmentation = replace(recipe.augmentation, left_out=telling_warps(data.pixels, data.targets))
-        hardware, recipe = self.job.hardware, replace(recipe, augmentation=augmentation)
-        members = self.config.committee_size if REGISTRY[resolve(self.config.strategy)].committee else 0
-
-        def attempt(batch: int) -> Encoder:
-            self.recipe = recipe.with_batch(batch)
-            with hardware.seeded(self.config.seed):
-                network, head = start()
-                trainer = Trainer(network, head, data, self.recipe, hardware)
-                self.losses = trainer.run(lambda done: self.job.progress("Training", done))
-                return Encoder.of(design, network, hardware, members=members)
-
-        encoder = halving_on_overflow(attempt, recipe.batch)
-        if not np.isfinite(self.losses).all():
+        hardware, seed = self.job.hardware, self.config.seed
+        trained = train(
+            start, data, recipe, hardware, seed=seed, report=lambda done: self.job.progress("Training", done)
+        )
+        if trained.network is None:
             self.notices.append("Training diverged, so the untrained features are used instead.")
-            self.losses, self.recipe = [], None
             return None
-        return encoder
+        self.recipe, self.losses = trained.schedule, trained.losses
+        members = self.config.committee_size if REGISTRY[resolve(self.config.strategy)].committee else 0
+        with hardware.seeded(seed):
+            return Encoder.of(design, trained.network, hardware, members=members)
 
     def _shuffled_labels(self) -> tuple[Ids, Tensor]:
         """In the pool's random order, with classes numbered from 0."""

@@ -1,25 +1,32 @@
 """A small CNN trained with batchwise dropout, from which smaller dense networks can be cut."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from al_engine.models.activations import ACTIVATIONS
 
 # The share of filters, or of a backbone's features, that each member of a committee goes without.
 MEMBER_DROPOUT = 0.5
 
 
 class Layer(nn.Module):
-    def __init__(self, inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1, pooled: bool = False) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, *, activation: str, kernel: int = 3, stride: int = 1, pooled: bool = False
+    ) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
-        # Pooling before the ReLU gives the same numbers as after it, for a quarter of the work.
+        # Pooling before a ReLU gives the same numbers as after it, for a quarter of the work.
         self.pool = nn.MaxPool2d(2, ceil_mode=True) if pooled else nn.Identity()
+        self.activation = ACTIVATIONS[activation]()
 
     def forward(self, maps: Tensor) -> Tensor:
-        return torch.relu_(self.pool(self.norm(self.conv(maps))))
+        output: Tensor = self.activation(self.pool(self.norm(self.conv(maps))))
+        return output
 
     @torch.no_grad()
     def cut(self, masks: Sequence[Tensor] = ()) -> nn.Sequential:
@@ -28,11 +35,10 @@ class Layer(nn.Module):
         if masks:
             assert conv.bias is not None
             inputs, outputs = masks
-            weight = conv.weight * inputs[:, None, None] * outputs[:, None, None, None]
-            conv.weight = nn.Parameter(weight[outputs > 0][:, inputs > 0])
-            conv.bias = nn.Parameter((conv.bias * outputs)[outputs > 0])
+            conv.weight = nn.Parameter((conv.weight * inputs[:, None, None])[outputs > 0][:, inputs > 0])
+            conv.bias = nn.Parameter(conv.bias[outputs > 0])
             conv.out_channels, conv.in_channels = conv.weight.shape[:2]
-        return nn.Sequential(conv, self.pool, nn.ReLU(inplace=True))
+        return nn.Sequential(conv, self.pool, self.activation)
 
 
 class Grey(nn.Module):
@@ -49,35 +55,39 @@ class Top(nn.Module):
         super().__init__()
         # A product with this picks the kept filters several times as fast as indexing does.
         self.register_buffer("kept", torch.eye(len(masks[0]))[:, masks[0] > 0])
-        self.layer = last.cut(masks)
+        self.layer, self.scale = last.cut(masks), float(masks[1].max())
 
     def forward(self, maps: Tensor) -> Tensor:
         if self.kept.shape[1] < maps.shape[1]:
             maps = (maps.permute(0, 2, 3, 1) @ self.kept).permute(0, 3, 1, 2)
-        return _average(self.layer(maps))
+        return _average(self.layer(maps)) * self.scale
 
 
 class Cnn(nn.Module):
     """Takes images of 0 to 1, and gives `width` features. Dropout removes filters from its last two layers."""
 
-    def __init__(self, *, side: int, channels: int, filters: int, dropout: float) -> None:
+    def __init__(self, *, side: int, channels: int, filters: int, dropout: float, activation: str = "relu") -> None:
         super().__init__()
         self.side, self.channels, self.dropout, self.width = side, channels, dropout, 4 * filters
         self.colours = Grey() if channels == 1 else nn.Identity()
+        layer = partial(Layer, activation=activation)
         # A strided stem halves the cost: at full resolution, a CPU spends its time moving activations about.
-        layers = [Layer(channels, filters, kernel=5, stride=2), Layer(filters, filters, pooled=True)]
-        layers += [Layer(filters, 2 * filters), Layer(2 * filters, 2 * filters, pooled=True)]
+        layers = [layer(channels, filters, kernel=5, stride=2), layer(filters, filters, pooled=True)]
+        layers += [layer(filters, 2 * filters), layer(2 * filters, 2 * filters, pooled=True)]
         inputs = 2 * filters
         while side > 40:
-            layers += [Layer(inputs, self.width), Layer(self.width, self.width, pooled=True)]
+            layers += [layer(inputs, self.width), layer(self.width, self.width, pooled=True)]
             side, inputs = side // 2, self.width
-        self.lower, self.last = nn.Sequential(*layers), Layer(inputs, self.width)
+        self.lower, self.last = nn.Sequential(*layers), layer(inputs, self.width)
         self._layers = layers
 
     def forward(self, images: Tensor, masks: Sequence[Tensor] | None = None) -> Tensor:
         below, above = masks or self.draw_masks(self.dropout if self.training else 0)
         maps = self.lower(self.colours(images))
         return _average(self.last(maps * below.to(maps.dtype)[:, None, None])) * above
+
+    def layers(self) -> list[nn.Module]:
+        return [*self._layers, self.last]
 
     def count_operations(self) -> int:
         """For one image, roughly."""

@@ -55,3 +55,16 @@ class Augmentation:
         parts = ["small " + ", ".join(warp for warp in WARPS if warp not in self.left_out)] if self.strength else []
         parts += {"none": [], "mirror": ["mirroring"], "any": ["mirroring and any rotation"]}[self.symmetry]
         return "; ".join(parts).capitalize() or "None"
+
+
+@dataclass(frozen=True)
+class Noise:
+    """For standardised vectors: Gaussian noise, whose standard deviation is `strength`."""
+
+    strength: float
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        return vectors + self.strength * torch.randn_like(vectors) if self.strength else vectors
+
+    def describe(self) -> str:
+        return "A little noise" if self.strength else "None"

@@ -1,143 +1,214 @@
-"""The training loop. All data stays on the device, and the step is the same code on each kind of device."""
+"""The training loop. All data stays on the device, and the step is the same code for each kind of data and device."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from al_engine.models.autoencoder import Autoencoder
 from al_engine.models.cnn import Cnn
-from al_engine.models.encoder import Network, as_images, batch_size
+from al_engine.models.encoder import as_images, batch_size
+from al_engine.models.mlp import Mlp
 from al_engine.models.sketch import Sketch
-from al_engine.training.augment import Augmentation
+from al_engine.training import penalties
 from al_engine.training.devices import Hardware
+from al_engine.training.diagnosis import Run
 from al_engine.training.graphs import Graphed
+from al_engine.training.optimisers import make_optimiser, regularise
+from al_engine.training.schedule import Schedule, TrainingSet
 from al_engine.training.self_training import most_trusted, spread_labels
+from al_engine.training.watching import Watch
 
 WARM_UP = 0.15
-# Pseudo-labels are made afresh at these shares of the run. Their weight rises to 1 at `FULL_WEIGHT`.
+# Pseudo-labels are made afresh at these shares of the run. Unlabelled samples count in full from `FULL_WEIGHT`.
 RELABELLINGS = (0.12, 0.22, 0.32, 0.43, 0.54, 0.66, 0.8)
 FULL_WEIGHT = 0.4
-# Pseudo-labelled samples are warped this much harder than labelled ones.
+# Pseudo-labelled samples are augmented this much harder than labelled ones.
 STRONGER = 1.3
+# The autoencoder's steps, for all layers together, as a share of the run's.
+PRETRAINING = 1.0
 LOSS_POINTS = 100
-
-
-@dataclass(frozen=True)
-class Recipe:
-    steps: int
-    batch: int
-    rate: float
-    augmentation: Augmentation
-    # Self-training draws `unlabelled_batch` samples a step from this many.
-    unlabelled: int = 0
-    unlabelled_batch: int = 0
-    weight_decay: float = 0.05
-
-    def with_batch(self, batch: int) -> "Recipe":
-        return replace(self, batch=batch, unlabelled_batch=self.unlabelled_batch * batch // self.batch)
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """The labelled samples come first, and `targets` number their classes from 0."""
-
-    pixels: Tensor
-    targets: Tensor
+# How often a run is checked, and on how many labels at most.
+CHECKS = 20
+CHECKED_LABELS = 256
 
 
 class Trainer:
     def __init__(
-        self, network: Network, head: nn.Module, data: TrainingSet, recipe: Recipe, hardware: Hardware
+        self, network: nn.Module, head: nn.Module, data: TrainingSet, schedule: Schedule, hardware: Hardware
     ) -> None:
         device = hardware.device
         self.network, self.head = hardware.place(network), head.to(device)
-        self.recipe, self.hardware = recipe, hardware
+        self.model = nn.ModuleList([network, head])
+        self.schedule, self.recipe, self.hardware, self.images = schedule, schedule.recipe, hardware, data.images
         grey = isinstance(network, Cnn) and network.channels == 1
-        self.pixels = (data.pixels[..., 1:2] if grey else data.pixels).contiguous().to(device)
-        self.known = len(data.targets)
-        self.targets = F.pad(data.targets, (0, len(data.pixels) - self.known)).to(device)
+        inputs = (data.inputs[..., 1:2] if grey else data.inputs).contiguous().to(device)
+        known = self.known = data.learnt
+        self.watched = inputs[known : len(data.targets)][:CHECKED_LABELS]
+        self.watch = Watch(data.targets[known:][:CHECKED_LABELS].to(device), bool(self.recipe.early_stopping))
+        self.inputs = torch.cat([inputs[:known], inputs[len(data.targets) :]]) if data.validation else inputs
+        self.targets = F.pad(data.targets[:known], (0, len(self.inputs) - known)).to(device)
         # Rare classes are drawn more often than their share, but less often than an equal one.
-        odds = torch.bincount(data.targets)[data.targets].float().rsqrt()
-        self.labelled_draws = torch.multinomial(odds, 64 * self.known, replacement=True).to(device)
-        self.unlabelled_draws = torch.zeros(2**16, dtype=torch.int64, device=device)
+        odds = torch.bincount(data.targets[:known])[data.targets[:known]].float().rsqrt()
+        self.labelled_draws = torch.multinomial(odds, 64 * known, replacement=True).to(device)
+        self.trusted_draws = torch.zeros(2**16, dtype=torch.int64, device=device)
+        self.unlabelled_draws = torch.arange(known, len(self.inputs), device=device)
+        self.unlabelled_batch = schedule.unlabelled_batch if len(self.inputs) > known else 0
         self.unlabelled_weight, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)
-        self.rate = torch.tensor(recipe.rate, device=device if device.type == "cuda" else "cpu")
-        self.optimiser = torch.optim.AdamW(
-            [*network.parameters(), *head.parameters()],
-            lr=self.rate,
-            weight_decay=recipe.weight_decay,
-            fused=device.type != "mps",
-            capturable=device.type == "cuda",
-        )
+        self.rate = torch.tensor(schedule.step_size, device=device if device.type == "cuda" else "cpu")
+        self.autoencoder = None
+        if self.recipe.autoencoder and isinstance(network, Cnn | Mlp):
+            self.autoencoder = Autoencoder(network.layers(), self._prepared(self.inputs[:2]))
+        self.weights = [*self.model.parameters(), *(self.autoencoder.parameters() if self.autoencoder else [])]
+        self.optimiser = make_optimiser(self.weights, self.rate, self.recipe, schedule.weight_decay)
 
-    def run(self, report: Callable[[float], None]) -> list[float]:
-        """Train, leave the network on the CPU, and return the loss on labelled samples at even intervals."""
-        steps = self.recipe.steps
-        self_training = self.recipe.unlabelled_batch and len(self.pixels) > self.known
+    def run(self, report: Callable[[float], None]) -> Run:
+        """Train, and leave the network on the CPU."""
+        steps, pretraining = self.schedule.steps, self._pretrain(report)
+        self_training = self.recipe.self_training and self.unlabelled_batch
         relabellings = {int(steps * share) for share in RELABELLINGS} if self_training else set()
-        step, step_with_unlabelled = self._stepper(0), self._stepper(self.recipe.unlabelled_batch)
-        losses = torch.zeros(steps, device=self.hardware.device)
+        checks = {(steps * check - 1) // CHECKS for check in range(1, CHECKS + 1)}
+        step, step_with_trusted = self._stepper(0), self._stepper(self.unlabelled_batch)
+        losses, stride = torch.zeros(steps, device=self.hardware.device), 0.0
         self.network.train()
         for number in range(steps):
-            report(done := number / steps)
+            done = number / steps
+            report(pretraining + (1 - pretraining) * done)
             if number in relabellings:
                 self._relabel(trusted_share=min(0.9, 0.3 + 0.9 * done))
-                step = step_with_unlabelled
-            self.rate.fill_(self.recipe.rate * min((done + 1 / steps) / WARM_UP, (1 - done) / (1 - WARM_UP)))
+                step = step_with_trusted
+            self.rate.fill_(self.schedule.step_size * min((done + 1 / steps) / WARM_UP, (1 - done) / (1 - WARM_UP)))
             self.unlabelled_weight.fill_(min(1, done / FULL_WEIGHT))
-            step()
+            if number == int(steps * WARM_UP):
+                stride = self._stride(step)
+            else:
+                step()
             losses[number] = self.loss
-        self.optimiser.zero_grad()
-        self.network.cpu().eval()
-        return [part.mean().item() for part in losses.cpu().tensor_split(min(steps, LOSS_POINTS))]
+            if number in checks and self._should_stop():
+                break
+        return self._finish(losses[: number + 1], stride)
 
-    def _stepper(self, unlabelled: int) -> Callable[[], None]:
-        batch, weak = self.recipe.batch, self.recipe.augmentation
-        strong = replace(weak, strength=weak.strength * STRONGER)
+    def _stepper(self, trusted: int) -> Callable[[], None]:
+        recipe, batch, weak = self.recipe, self.schedule.batch, self.schedule.augmentation
+        groups = [(self.labelled_draws, batch, weak)]
+        if trusted:
+            groups.append((self.trusted_draws, trusted, replace(weak, strength=weak.strength * STRONGER)))
+        doubtful = self.unlabelled_batch if recipe.entropy or recipe.reconstruction else 0
+        if doubtful:
+            groups.append((self.unlabelled_draws, doubtful, weak))
+        autoencoder = self.autoencoder if recipe.reconstruction else None
 
-        def draw(draws: Tensor, count: int, augmentation: Augmentation) -> tuple[Tensor, Tensor]:
+        def draw(draws: Tensor, count: int, augmentation: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
             rows = draws[torch.randint(len(draws), (count,), device=draws.device)]
-            return augmentation(as_images(self.pixels.index_select(0, rows))), self.targets[rows]
+            return augmentation(self._prepared(self.inputs.index_select(0, rows))), self.targets[rows]
 
         def step() -> None:
-            parts = [draw(self.labelled_draws, batch, weak)]
-            if unlabelled:
-                parts.append(draw(self.unlabelled_draws, unlabelled, strong))
-            images, targets = (torch.cat(part) for part in zip(*parts, strict=True))
+            inputs, targets = (torch.cat(part) for part in zip(*(draw(*group) for group in groups), strict=True))
             self.optimiser.zero_grad()
-            losses = F.cross_entropy(self.head(self._features(images)), targets, reduction="none")
+            with autoencoder.listening() if autoencoder else nullcontext() as reconstruction:
+                logits = self._logits(inputs.requires_grad_(bool(recipe.datagrad)))
+            losses = F.cross_entropy(logits, targets, reduction="none")
             loss = losses[:batch].mean()
             self.loss.copy_(loss.detach())
-            if unlabelled:
-                loss = loss + self.unlabelled_weight * losses[batch:].mean()
+            if trusted:
+                loss = loss + self.unlabelled_weight * losses[batch : batch + trusted].mean()
+            if doubtful and recipe.entropy:
+                loss = loss + recipe.entropy * self.unlabelled_weight * penalties.entropy(logits[-doubtful:])
+            if reconstruction and recipe.reconstruction:
+                loss = loss + recipe.reconstruction * reconstruction()
             loss.backward()  # type: ignore[no-untyped-call]
+            if recipe.datagrad and inputs.grad is not None:
+                pushed = penalties.pushed_uphill(inputs[:batch], inputs.grad[:batch], recipe.datagrad)
+                F.cross_entropy(self._logits(pushed), targets[:batch]).backward()  # type: ignore[no-untyped-call]
+            regularise(self.weights, recipe)
             self.optimiser.step()
 
         return Graphed(step) if self.hardware.device.type == "cuda" else step
 
-    def _features(self, images: Tensor) -> Tensor:
+    def _prepared(self, inputs: Tensor) -> Tensor:
+        return as_images(inputs) if self.images else inputs.float()
+
+    def _features(self, inputs: Tensor) -> Tensor:
+        if not self.images:  # Casting would cost a network this small more than it saves.
+            return self.network(inputs)  # type: ignore[no-any-return]
         with self.hardware.autocast():
-            features: Tensor = self.network(images.clone(memory_format=self.hardware.layout))
+            features: Tensor = self.network(inputs.clone(memory_format=self.hardware.layout))
         return features.float()
 
-    def _over_all(self, function: Callable[[Tensor], Tensor]) -> Tensor:
-        chunks = torch.split(self.pixels, min(16 * self.recipe.batch, batch_size(self.pixels.shape[1], self.hardware)))
-        return torch.cat([function(as_images(chunk)) for chunk in chunks])
+    def _logits(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.head(self._features(inputs))
+        return logits
+
+    @torch.no_grad()
+    def _over(self, inputs: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """With the network as it is used, not as it is trained."""
+        chunk = 16 * self.schedule.batch
+        chunks = torch.split(inputs, min(chunk, batch_size(inputs.shape[1], self.hardware)) if self.images else chunk)
+        self.network.eval()
+        outputs = torch.cat([function(self._prepared(chunk)) for chunk in chunks])
+        self.network.train()
+        return outputs
 
     @cached_property
-    def _edges(self) -> Tensor:
-        return self._over_all(Sketch().to(self.hardware.device).edges)
+    def _untrained(self) -> Tensor:
+        """A view of the samples that training can't distort."""
+        return self._over(self.inputs, Sketch().to(self.hardware.device).edges) if self.images else self.inputs.float()
 
     @torch.no_grad()
     def _relabel(self, trusted_share: float) -> None:
-        self.network.eval()
-        features = self._over_all(self._features)
-        self.network.train()
-        beliefs = spread_labels(features, self._edges, self.head(features).softmax(1), self.targets[: self.known])
+        features = self._over(self.inputs, self._features)
+        beliefs = spread_labels(features, self._untrained, self.head(features).softmax(1), self.targets[: self.known])
         confidences, classes = beliefs.max(1)
         self.targets[self.known :] = classes
-        trusted = self.known + most_trusted(confidences, classes, trusted_share)
-        self.unlabelled_draws.copy_(trusted[torch.randint_like(self.unlabelled_draws, len(trusted))])
+        trusted = self.known + most_trusted(confidences.nan_to_num(), classes, trusted_share)
+        self.trusted_draws.copy_(trusted[torch.randint_like(self.trusted_draws, len(trusted))])
+
+    def _pretrain(self, report: Callable[[float], None]) -> float:
+        """Returns the share of the whole run that it took."""
+        if not self.autoencoder:
+            return 0
+
+        def draw() -> Tensor:
+            rows = torch.randint(len(self.inputs), (self.schedule.batch,), device=self.inputs.device)
+            return self._prepared(self.inputs[rows])
+
+        steps = max(1, int(PRETRAINING * self.schedule.steps / len(self.autoencoder.decoders)))
+        self.autoencoder.pretrain(draw, steps, lambda done: report(done / 3))
+        return 1 / 3
+
+    def _stride(self, step: Callable[[], None]) -> float:
+        """Take a step, and say how far it moved a typical layer's weights, as a share of their length."""
+        weights = [weight.detach() for weight in self.network.parameters() if weight.dim() > 1]
+        before = [weight.clone() for weight in weights]
+        step()
+        moves = [(new - old).norm() / old.norm().clamp_min(1e-12) for new, old in zip(weights, before, strict=True)]
+        return torch.stack(moves).median().item()
+
+    def _should_stop(self) -> bool:
+        if not self.loss.isfinite():
+            return True
+        return bool(len(self.watched)) and self.watch.check(self._over(self.watched, self._logits), self.model)
+
+    def _finish(self, losses: Tensor, stride: float) -> Run:
+        self.watch.restore(self.model)
+        self.optimiser.zero_grad()
+        some = min(self.known, CHECKED_LABELS)
+        logits, sizes = self._over(self.inputs[:some], self._logits), torch.bincount(self.targets[: self.known])
+        right = (logits.argmax(1) == self.targets[:some]) & logits.isfinite().all(1)
+        self.network.cpu().eval()
+        return Run(
+            step_size=self.schedule.step_size,
+            stride=stride,
+            losses=[part.mean().item() for part in losses.cpu().tensor_split(min(len(losses), LOSS_POINTS))],
+            labels=self.known,
+            classes=len(sizes),
+            commonest=sizes.max().item() / self.known,
+            fit=right.float().mean().item(),
+            validation=len(self.watched),
+            validation_errors=self.watch.errors,
+            kept=self.watch.kept,
+        )

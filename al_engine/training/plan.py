@@ -6,7 +6,8 @@ from al_engine.models.encoder import Design
 from al_engine.models.pretrained import DINOV2_BASE, DINOV2_SMALL
 from al_engine.training.augment import Augmentation
 from al_engine.training.devices import Hardware
-from al_engine.training.loop import Recipe
+from al_engine.training.recipe import Recipe
+from al_engine.training.schedule import Schedule
 
 # Grey images up to this side are glyphs and icons, far from the photos that backbones were trained on.
 GLYPH_SIDE = 40
@@ -21,6 +22,7 @@ GPU_TRAINING_BYTES = 2**30
 ROOMY_TRAINING_BYTES = 2**32
 CACHED_BYTES = 2**33
 FINE_TUNING_LABELS = 100
+MOST_UNLABELLED_FOR_BACKBONE = 1_000
 LEAST_NEW_LABELS = 10
 
 
@@ -57,10 +59,10 @@ def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardwa
     return Design(model, min(size, _round_up(survey.side, 16)) if small else size, size)
 
 
-def cnn_recipe(design: Design, config: Config, survey: Survey, hardware: Hardware, labels: int) -> Recipe:
+def cnn_schedule(design: Design, config: Config, survey: Survey, hardware: Hardware, labels: int) -> Schedule:
     unlabelled = min(30_000 if hardware.gpu else 6_000, int(READING_SECONDS / _reading_seconds(survey)))
     steps = min(6_000, 2_000 + labels) if hardware.gpu else min(3_000, 300 + 4 * labels, 1_100 + labels // 2)
-    return Recipe(
+    return Schedule(
         config.steps or steps,
         batch=64 if hardware.gpu else 48,
         rate=7e-3,
@@ -68,12 +70,13 @@ def cnn_recipe(design: Design, config: Config, survey: Survey, hardware: Hardwar
         augmentation=_augmentation(config),
         unlabelled=min(unlabelled, images_that_fit(design, hardware) // 2),
         unlabelled_batch=256 if hardware.gpu else 48,
+        recipe=config.recipe.over(Recipe(self_training=True)),
     )
 
 
-def fine_tuning_recipe(
+def fine_tuning_schedule(
     config: Config, hardware: Hardware, *, labels: int, pool: int, operations: int, rate: float
-) -> Recipe | None:
+) -> Schedule | None:
     """None while the backbone is better left frozen: with few labels, or where it would take too long."""
     batch = 64 if hardware.gpu else 32
     steps = config.steps or (min(1_000, 300 + labels // 5) if hardware.gpu else 300)
@@ -81,7 +84,9 @@ def fine_tuning_recipe(
     affordable = GPU_FINE_TUNING_SECONDS if hardware.gpu else CPU_FINE_TUNING_SECONDS
     if not config.steps and (labels < FINE_TUNING_LABELS or seconds > affordable):
         return None
-    return Recipe(steps, batch, rate, _augmentation(config))
+    # Self-training passes over its unlabelled samples seven times, which is to cost less than the steps do.
+    unlabelled = min(steps * batch // 8, MOST_UNLABELLED_FOR_BACKBONE)
+    return Schedule(steps, batch, rate, _augmentation(config), unlabelled, batch, recipe=config.recipe)
 
 
 def part_size(design: Design, survey: Survey, hardware: Hardware, operations: int) -> int:

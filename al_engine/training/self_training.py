@@ -9,13 +9,13 @@ SPREADS = 20
 # How much of a sample's belief comes from its neighbours. A cluster then changes its mind as a whole, where
 # plain self-training would fix each early mistake for good.
 NEIGHBOURLINESS = 0.95
-SKETCH_WEIGHT = 0.7
+UNTRAINED_WEIGHT = 0.7
 
 
-def spread_labels(features: Tensor, edges: Tensor, guesses: Tensor, targets: Tensor) -> Tensor:
+def spread_labels(features: Tensor, untrained: Tensor, guesses: Tensor, targets: Tensor) -> Tensor:
     """Probabilities for the unlabelled samples. In all three arrays, the labelled ones, with `targets`, come first."""
     points = torch.cat(
-        [F.normalize(features - features.mean(0)), SKETCH_WEIGHT * F.normalize(edges - edges.mean(0))], 1
+        [F.normalize(features - features.mean(0)), UNTRAINED_WEIGHT * F.normalize(untrained - untrained.mean(0))], 1
     )
     count, known = min(NEIGHBOURS + 1, len(points)), len(targets)
     neighbours = torch.cat([(chunk @ points.T).topk(count).indices for chunk in torch.split(points[known:], 512)])

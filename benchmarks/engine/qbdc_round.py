@@ -14,7 +14,7 @@ from al_engine.models.encoder import Encoder
 from al_engine.training import plan
 from al_engine.training.augment import Augmentation
 from al_engine.training.devices import find_hardware
-from al_engine.training.loop import Recipe
+from al_engine.training.schedule import Schedule
 from benchmarks.engine.common import Pool, run_peer, spread, timed, train_and_widen
 
 LABELS, MEMBERS, BATCH = 1000, 5, 128
@@ -30,9 +30,9 @@ def main():
     pool, hardware = Pool(options.data / "mnist/train"), find_hardware("auto")
     labels, askable = pool.labels(pool.ids[:LABELS]), pool.ids[LABELS:]
     # baal has no self-training, so the round leaves it out.
-    recipe = Recipe(options.steps, BATCH, 4e-3, Augmentation("none", 1))
+    recipe = Schedule(options.steps, BATCH, 4e-3, Augmentation("none", 1))
 
-    with TemporaryDirectory() as scratch, patch.object(plan, "cnn_recipe", return_value=recipe):
+    with TemporaryDirectory() as scratch, patch.object(plan, "cnn_schedule", return_value=recipe):
         learner, cache = Learner(scratch, Config("cnn", "qbdc", committee_size=MEMBERS)), Cache(Path(scratch))
 
         def one_round():

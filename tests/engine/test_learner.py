@@ -141,8 +141,8 @@ def test_running_out_of_memory_halves_the_batch(tmp_path, monkeypatch):
 
 
 def test_a_diverged_network_is_not_used(tmp_path, monkeypatch):
-    recipe = plan.cnn_recipe
-    monkeypatch.setattr(plan, "cnn_recipe", lambda *facts: replace(recipe(*facts), rate=1e30))
+    recipe = plan.cnn_schedule
+    monkeypatch.setattr(plan, "cnn_schedule", lambda *facts: replace(recipe(*facts), rate=1e30))
     pool, learner = digits(100), Learner(tmp_path, QUICK)
     model = learn(learner, pool, pool.first(50))
     assert "diverged" in model.notices[0]

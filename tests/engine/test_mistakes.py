@@ -29,7 +29,7 @@ def test_no_network_is_trained_on_a_label_that_it_judges(tmp_path, monkeypatch):
     model = learn(learner, pool, pool.first(0))
 
     def watched(trainer, network, head, data, *rest):
-        trained_on.append({image.numpy().tobytes() for image in data.pixels[: len(data.targets)]})
+        trained_on.append({image.numpy().tobytes() for image in data.inputs[: len(data.targets)]})
         start(trainer, network, head, data, *rest)
 
     monkeypatch.setattr(loop.Trainer, "__init__", watched)

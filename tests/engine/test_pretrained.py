@@ -55,7 +55,7 @@ def test_fine_tuning_improves_on_frozen_features(tmp_path, downloaded):
 def test_fine_tuning_waits_for_labels_and_for_hardware_that_can_afford_it(device, labels, operations, tuned):
     hardware = Hardware(torch.device(device), bfloat16=False)
     facts = {"labels": labels, "pool": 20_000, "operations": operations, "rate": 1e-3}
-    assert bool(plan.fine_tuning_recipe(Config(), hardware, **facts)) == tuned
+    assert bool(plan.fine_tuning_schedule(Config(), hardware, **facts)) == tuned
 
 
 def test_a_transformer_from_the_hub_is_fine_tuned_and_reloaded(tmp_path, downloaded):

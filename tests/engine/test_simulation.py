@@ -24,8 +24,8 @@ def folders(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    recipe = plan.cnn_recipe
-    monkeypatch.setattr(plan, "cnn_recipe", lambda *facts: replace(recipe(*facts), steps=10))
+    recipe = plan.cnn_schedule
+    monkeypatch.setattr(plan, "cnn_schedule", lambda *facts: replace(recipe(*facts), steps=10))
 
 
 def run(train, test, *options):

@@ -1,0 +1,19 @@
+"""Terms that a recipe can add to the loss."""
+
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def entropy(logits: Tensor) -> Tensor:
+    logs = logits.log_softmax(1)
+    return -(logs.exp() * logs).sum(1).mean()
+
+
+def pushed_uphill(inputs: Tensor, gradients: Tensor, distance: float) -> Tensor:
+    """For DataGrad: the inputs, moved up the loss's gradient by `distance` times their own spread.
+
+    To first order, the loss there is the loss plus a penalty on that gradient's length. Unlike the penalty itself
+    it needs no second derivative, which fused attention lacks.
+    """
+    uphill = F.normalize(gradients.flatten(1), eps=1e-30).reshape(inputs.shape) * inputs[0].numel() ** 0.5
+    return (inputs + distance * inputs.std() * uphill).detach()

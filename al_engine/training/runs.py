@@ -1,0 +1,72 @@
+"""A training run that survives running out of memory, and diverging."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from torch import nn
+
+from al_engine.training.augment import Augmentation
+from al_engine.training.devices import Hardware, halving_on_overflow
+from al_engine.training.diagnosis import Run
+from al_engine.training.loop import Trainer
+from al_engine.training.poses import telling_warps
+from al_engine.training.schedule import Schedule, TrainingSet
+from al_engine.training.watching import with_validation
+
+Network = TypeVar("Network", bound=nn.Module)
+TRIES = 3
+SMALLER_STEP = 0.1
+
+
+@dataclass(frozen=True)
+class Trained(Generic[Network]):
+    # On the CPU. None if every try diverged.
+    network: Network | None
+    # As it was followed.
+    schedule: Schedule
+    record: Run
+
+    @property
+    def losses(self) -> list[float]:
+        return self.record.losses
+
+    @property
+    def run(self) -> dict[str, Any]:
+        return asdict(self.record)
+
+
+def train(
+    start: Callable[[], tuple[Network, nn.Module]],
+    data: TrainingSet,
+    schedule: Schedule,
+    hardware: Hardware,
+    *,
+    seed: int,
+    report: Callable[[float], None],
+) -> Trained[Network]:
+    """`start` gives a network and its head, anew for each try."""
+    if isinstance(schedule.augmentation, Augmentation):
+        left_out = telling_warps(data.inputs, data.targets[: data.learnt])
+        schedule = replace(schedule, augmentation=replace(schedule.augmentation, left_out=left_out))
+    if schedule.recipe.early_stopping:
+        data = with_validation(data)
+
+    def attempt(schedule: Schedule, batch: int) -> Trained[Network]:
+        schedule = schedule.with_batch(batch)
+        with hardware.seeded(seed):
+            network, head = start()
+            return Trained(network, schedule, Trainer(network, head, data, schedule, hardware).run(report))
+
+    diverged_at: list[float] = []
+    for _ in range(TRIES):
+        trained = halving_on_overflow(partial(attempt, schedule), schedule.batch)
+        if not trained.record.diverged:
+            return replace(trained, record=replace(trained.record, diverged_at=diverged_at))
+        diverged_at.append(schedule.step_size)
+        # A step far above the engine's own falls to that at once.
+        usual = replace(schedule, recipe=replace(schedule.recipe, step_size=None))
+        smaller = min(max(schedule.step_size * SMALLER_STEP, 1e-8), usual.step_size, 1000)
+        schedule = replace(trained.schedule, recipe=replace(schedule.recipe, step_size=smaller))
+    return Trained(None, schedule, Run(diverged_at[-1], diverged_at=diverged_at))

@@ -1,0 +1,62 @@
+"""What one training run is given."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from torch import Tensor
+
+from al_engine.training.augment import Augmentation, Noise
+from al_engine.training.optimisers import RATE_FACTORS
+from al_engine.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The engine's own sizes for a run, and the recipe that it follows."""
+
+    steps: int
+    batch: int
+    # The step size that suits AdamW.
+    rate: float
+    augmentation: Augmentation | Noise
+    # Options that use unlabelled samples draw `unlabelled_batch` a step from this many.
+    unlabelled: int = 0
+    unlabelled_batch: int = 0
+    weight_decay: float = 0.05
+    recipe: Recipe = field(default_factory=Recipe)
+
+    @property
+    def step_size(self) -> float:
+        return self.recipe.step_size or self.rate * RATE_FACTORS[self.recipe.optimiser or "adamw"]
+
+    @property
+    def unlabelled_wanted(self) -> int:
+        return self.unlabelled if self.recipe.self_training or self.recipe.entropy or self.recipe.autoencoder else 0
+
+    def with_batch(self, batch: int) -> Self:
+        return replace(self, batch=batch, unlabelled_batch=self.unlabelled_batch * batch // self.batch)
+
+    def describe(self) -> str:
+        words = f"{self.steps:,} steps of {self.batch} labelled samples"
+        return f"{words}, self-training on {self.unlabelled_batch} unlabelled" if self.recipe.self_training else words
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Images as bytes with the colour last, or dense feature vectors.
+
+    The labelled samples come first, and `targets` number their classes from 0. The last `validation` of those are
+    only watched, never learnt from.
+    """
+
+    inputs: Tensor
+    targets: Tensor
+    validation: int = 0
+
+    @property
+    def images(self) -> bool:
+        return self.inputs.dim() == 4
+
+    @property
+    def learnt(self) -> int:
+        return len(self.targets) - self.validation
