@@ -1,10 +1,16 @@
-"""The folder that holds all of an installation's data."""
+"""The folder that holds an installation's data, or on a team's server, this machine's own files."""
 
+import itertools
 import os
 import secrets
+import shutil
+import threading
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
+
+_seating = threading.Lock()
+_seat: tuple[Path, FileLock] | None = None
 
 
 def path() -> Path:
@@ -27,3 +33,47 @@ def prepare() -> None:
         if not key_file.read_text():
             key_file.write_text(secrets.token_urlsafe(50))
         os.environ["PICKWISE_SECRET_KEY"] = key_file.read_text()
+
+
+def seats() -> Path:
+    return path() / "processes"
+
+
+def seat(role: str = "command") -> Path:
+    """A folder that is this process's alone until it ends, when the next one with that role takes it over.
+
+    The first call decides the role.
+    """
+    global _seat
+    with _seating:
+        for number in itertools.count(1):
+            if _seat:
+                break
+            folder = seats() / f"{role}-{number}"
+            if held := _take(folder):
+                _seat = folder, held
+        assert _seat
+        return _seat[0]
+
+
+def scratch() -> Path:
+    """For temporary files. What a killed process leaves there is cleared away."""
+    return seat() / "scratch"
+
+
+def clear_empty_seats() -> None:
+    for folder in seats().glob("*/"):
+        if held := _take(folder):
+            held.release()
+
+
+def _take(folder: Path) -> FileLock | None:
+    folder.mkdir(parents=True, exist_ok=True)
+    held = FileLock(folder / "lock", blocking=False, thread_local=False)
+    try:
+        held.acquire()
+    except Timeout:
+        return None
+    shutil.rmtree(folder / "scratch", ignore_errors=True)
+    (folder / "scratch").mkdir(exist_ok=True)
+    return held

@@ -9,7 +9,7 @@ import environ
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from pickwise import home
+from pickwise import environment, home
 
 env = environ.Env()
 
@@ -17,6 +17,15 @@ HOME = home.path()
 SECRET_KEY = os.environ.get("PICKWISE_SECRET_KEY", "")
 DEBUG = False
 ALLOWED_HOSTS = env.list("PICKWISE_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+
+# The address of the HTTPS proxy that people reach Pickwise through, if there is one. "*" is any address.
+HTTPS_PROXY = os.environ.get("PICKWISE_HTTPS_PROXY", "")
+if HTTPS_PROXY:
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
+    # Under the year that browsers' preload lists ask for, so that no lab is put on one by accident.
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 DEVICE = os.environ.get("PICKWISE_DEVICE") or "auto"
 if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", DEVICE):
@@ -26,27 +35,16 @@ if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", DEVICE):
 IMPORT_FOLDERS = [Path(p).resolve() for p in os.environ.get("PICKWISE_IMPORT_FOLDERS", "").split(os.pathsep) if p]
 
 _storage = os.environ.get("PICKWISE_STORAGE_URL") or str(HOME / "storage")
-if "://" in _storage:
-    raise ImproperlyConfigured(f"PICKWISE_STORAGE_URL is {_storage!r}, but it must be a folder.")
-MEDIA_ROOT = Path(_storage).expanduser().resolve()
+STORAGES = {
+    "default": environment.storage(_storage),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+MEDIA_ROOT = "" if "://" in _storage else Path(_storage).expanduser().resolve()
 
-if os.environ.get("DATABASE_URL"):
-    DATABASES = {"default": env.db("DATABASE_URL")}
-else:
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "pickwise.sqlite3"}}
-if not DATABASES["default"].get("ENGINE"):
-    raise ImproperlyConfigured("DATABASE_URL must start with sqlite:// or postgres://.")
-DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    DATABASES["default"]["OPTIONS"] = {
-        # A deferred transaction that turns into a write fails at once if another got there first.
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 60,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
-    }
+DATABASES = {"default": environment.database(os.environ.get("DATABASE_URL", ""), HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-BROKER_URL = os.environ.get("CELERY_BROKER_URL", "")
+BROKER_URL = environment.broker(os.environ.get("CELERY_BROKER_URL", ""))
 
 INSTALLED_APPS = [
     "django.contrib.auth",

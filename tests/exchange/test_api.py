@@ -3,7 +3,7 @@ import os
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from pickwise.jobs import queueing
+from pickwise.jobs import chores, queueing
 from tests.exchange.helpers import labels_of
 from tests.factories import run_jobs
 from tests.installation import write_files
@@ -113,6 +113,7 @@ def test_the_upload_of_a_cancelled_job_is_cleared_away(api, pool, settings):
     queueing.cancel(pk=first["job"])
     finished(api, start(api, "a.csv", b"key,depth\n0.png,2", kind="metadata"))
     assert api.get(f"{PETS}imports/{first['id']}/").json()["state"] == "cancelled"
+    chores.tidy(shared=True)
     assert (pool.samples.get(key="0.png").metadata, uploads_kept(settings)) == ({"depth": "2"}, [])
 
 

@@ -14,6 +14,7 @@ from pickwise.exchange.samples import add_source
 from pickwise.jobs.models import Job
 from pickwise.learning.models import model_archive
 from pickwise.pools.access import invite_member
+from pickwise.storage import storage
 from tests.factories import answer, browser_for, make_pool, make_user, noise, publish_ranking
 from tests.installation import write_files
 
@@ -73,8 +74,7 @@ class World:
         for pool in self.imports:
             terms = {"max_error": 0.1, "confidence": 0.95, "attempt": 1, "started_by": self.users["admin"]}
             pool.certifications.create(state="failed", report={"tests": [], "errors": 0, "checks": 0}, **terms)
-        self.pool.cache.mkdir(exist_ok=True)
-        model_archive(self.pool).touch()
+        storage.write(model_archive(self.pool), b"")
 
     def url(self, name, parameters, visitor, ids_from=None):
         pool, short = ids_from or self.pool, name.removeprefix("api:")

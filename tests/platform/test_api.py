@@ -2,7 +2,7 @@ import pytest
 from django.core.cache import cache
 
 from pickwise.pools.models import Pool
-from tests.factories import answer, api_for, browser_for, make_pool, make_user, noise, publish_ranking
+from tests.factories import answer, api_for, browser_for, make_pool, make_user, noise, publish_ranking, run_jobs
 
 pytestmark = pytest.mark.django_db
 POOL = "/api/v1/pools/pets/"
@@ -162,6 +162,7 @@ def test_deleting_a_pool_needs_its_name_and_takes_only_its_own_files(api, ada, s
     api.post(POOL + "next/", {})
     assert api.delete(POOL + "?confirm=other").status_code == 400
     assert api.delete(POOL + "?confirm=pets").status_code == 204
+    run_jobs("remove-files")
     assert [folder.name for folder in (settings.MEDIA_ROOT / "pools").iterdir()] == [str(other.pk)]
 
 

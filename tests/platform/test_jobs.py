@@ -43,6 +43,7 @@ def test_a_call_during_a_run_makes_one_more_job_which_waits_for_it():
     assert running.claim(Job.objects.get().pk)
     for _ in range(3):
         queueing.ensure("example", pool_id=1)
+    assert Message.objects.count() == 1
     assert running.claim(Job.objects.get(state="queued").pk) is None
 
 

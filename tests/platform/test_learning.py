@@ -1,6 +1,5 @@
 """The platform's jobs, with the real engine on real digits."""
 
-import shutil
 from datetime import timedelta
 
 import numpy as np
@@ -14,9 +13,10 @@ from pickwise.jobs.models import Job
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
-from pickwise.learning import control, schedule, snapshot, status
-from pickwise.learning.models import engine_folder, serving_version
+from pickwise.learning import control, engine_files, schedule, snapshot, status
+from pickwise.learning.models import serving_version
 from pickwise.pools.models import Pool
+from pickwise.storage import storage
 from tests.factories import add_files, answer, api_for, browser_for, digits, make_pool, make_user, run_jobs
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -112,7 +112,7 @@ def test_a_failure_is_shown_is_not_retried_at_once_and_labelling_carries_on(pool
 def test_a_deleted_cache_is_rebuilt(pool):
     label(pool, 0, 10)
     run_jobs()
-    shutil.rmtree(pool.cache)
+    storage.remove(f"{pool.storage_prefix}/cache")
     label(pool, 10, 11)
     run_jobs()
     assert (rankings.latest(pool).sequence, len(scored(pool))) == (11, 120)
@@ -141,7 +141,7 @@ def test_neighbours_share_a_class_and_a_deleted_sample_leaves_nothing_behind(poo
 
     assert api.delete(url).status_code == 204
     assert not default_storage.exists(sample.file)
-    shards = [np.load(path) for path in engine_folder(pool).rglob("*.npy")]
+    shards = [np.load(path) for path in engine_files.folder(pool).rglob("*.npy")]
     assert shards
     assert not any(sample.pk in rows["id"] for rows in shards)
     events = api.get(f"/api/v1/pools/digits/events/?sample={sample.pk}").json()["results"]

@@ -19,6 +19,7 @@ from pickwise.learning.audit import Audit
 from pickwise.learning.models import Certification, model_archive
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Role
+from pickwise.storage import storage
 
 
 class ShareSerializer(Serializer):
@@ -174,7 +175,9 @@ class Model(FileView):
     def get(self, request: Request, slug: str) -> HttpResponseBase:
         """The zip that the last POST here packed."""
         try:
-            return FileResponse(model_archive(self.pool).open("rb"), as_attachment=True, filename=f"{slug}-model.zip")
+            return FileResponse(
+                storage.open(model_archive(self.pool)), as_attachment=True, filename=f"{slug}-model.zip"
+            )
         except FileNotFoundError:
             raise Http404("No model has been packed yet. POST to this URL first.") from None
 

@@ -1,14 +1,13 @@
 from pathlib import Path
 from typing import Any
 
-from django.core.files.storage import default_storage
-
 from al_engine.errors import InputError
 from al_engine.io.sources import is_archive
 from pickwise.exchange import labels, metadata, reports, samples, uploads
 from pickwise.exchange.models import Import
-from pickwise.jobs.registry import job
+from pickwise.jobs.registry import chore, job
 from pickwise.jobs.running import Attempt
+from pickwise.storage import storage
 
 
 @job("import", queue="files", title="Import")
@@ -17,19 +16,27 @@ def run_import(attempt: Attempt, *, report_id: int, path: str = "", **options: A
     # After a crash it starts over, and finds that what went in the first time is known.
     report.notes.all().delete()
     report.parts.all().delete()
-    Import.objects.filter(pk=report_id).update(counts={})
-    source, within = uploads.server_path(path) if path else (Path(default_storage.path(report.upload)), None)
-    options |= {"report": report, "source": source, "progress": attempt.progress}
-    try:
-        if report.kind == Import.Kind.METADATA:
-            metadata.attach_file(**options)
-        elif report.kind == Import.Kind.LABELS:
-            labels.ingest_file(within=within, **options)
-        elif path or is_archive(source):
-            samples.add_path(within=within, **options)
-        else:
-            raise InputError(f"{report.name} is not a zip or tar archive, or is damaged.")
-    finally:
-        if attempt.row.exists():
-            uploads.discard_upload(report)
+    Import.objects.filter(pk=report_id).update(counts={}, finished=False, error="")
+    options |= {"report": report, "progress": attempt.progress}
+    # No sooner, since a job that is cut short starts over.
+    attempt.when_over = lambda: uploads.discard_upload(report)
+    if path:
+        _import(*uploads.server_path(path), **options)
+    else:
+        with storage.as_file(report.upload) as source:
+            _import(source, None, **options)
     return {"import": report.pk, **reports.counts(report)}
+
+
+def _import(source: Path, within: Path | None, *, report: Import, **options: Any) -> None:
+    if report.kind == Import.Kind.METADATA:
+        metadata.attach_file(report=report, source=source, **options)
+    elif report.kind == Import.Kind.LABELS:
+        labels.ingest_file(report=report, source=source, within=within, **options)
+    elif within or is_archive(source):
+        samples.add_path(report=report, source=source, within=within, **options)
+    else:
+        raise InputError(f"{report.name} is not a zip or tar archive, or is damaged.")
+
+
+chore(uploads.discard_leftovers)

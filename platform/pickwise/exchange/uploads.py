@@ -1,6 +1,7 @@
 """Imports that a page or the API asks for, which run as jobs."""
 
 import os
+import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.core.files import File
-from django.core.files.storage import default_storage
 
 from al_engine.errors import InputError
 from al_engine.io.tables import quoted
@@ -19,20 +19,21 @@ from pickwise.jobs import queueing
 from pickwise.jobs.models import LIVE
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool
+from pickwise.storage import storage
+
+UNCLAIMED_SECONDS = 3600
 
 
 def start_import(
     *, pool: Pool, user: User, kind: str, source: "File[Any] | str", dry_run: bool = False, **options: Any
 ) -> Import:
     """`source` is an uploaded file, or a path on the server. `options` go to the function for that `kind`."""
-    for ended in pool.imports.exclude(upload="").exclude(job__state__in=LIVE):
-        discard_upload(ended)
     if isinstance(source, str):
         name, upload = source, ""
         options["path"] = str(server_path(source)[0])
     else:
         name = source.name or "upload"
-        upload = default_storage.save(f"{pool.storage_prefix}/uploads/{uuid.uuid4().hex}", source)
+        upload = storage.save(f"{pool.storage_prefix}/uploads/{uuid.uuid4().hex}", source)
     try:
         with locked(pool):
             report = new_report(pool=pool, kind=kind, name=name, user=user, dry_run=dry_run)
@@ -62,6 +63,16 @@ def discard_upload(report: Import) -> None:
     Import.objects.filter(pk=report.pk).update(upload="")
 
 
+def discard_leftovers() -> None:
+    """The uploads of imports that were cancelled or crashed, and of requests that were cut short."""
+    for ended in Import.objects.exclude(upload="").exclude(job__state__in=LIVE):
+        discard_upload(ended)
+    for pool in Pool.objects.all():
+        for file in list(storage.walk(f"{pool.storage_prefix}/uploads")):
+            if file.modified < time.time() - UNCLAIMED_SECONDS and not pool.imports.filter(upload=file.name).exists():
+                storage.delete(file.name)
+
+
 def _delete(upload: str) -> None:
     if upload:
-        default_storage.delete(upload)
+        storage.delete(upload)

@@ -3,6 +3,7 @@
 from queue import Empty
 from typing import Any
 
+from django.db import OperationalError
 from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
 
@@ -28,6 +29,8 @@ class Channel(virtual.Channel):
 
 class Transport(virtual.Transport):
     Channel = Channel
+    # A full disk, for one. Celery then waits and connects again.
+    connection_errors = (*virtual.Transport.connection_errors, OperationalError)
     polling_interval = 0.05
     driver_type = "sql"
     driver_name = "pickwise"

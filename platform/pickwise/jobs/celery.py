@@ -9,6 +9,9 @@ app.conf.update(
     broker_transport=None if settings.BROKER_URL else "pickwise.jobs.broker:Transport",
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
+    # A request must not wait for a broker that is down. A worker's own loop connects again.
+    broker_transport_options={"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5},
+    worker_cancel_long_running_tasks_on_connection_loss=False,
     accept_content=["json"],
     task_ignore_result=True,
     # The sweeper sends again whatever the broker lost, so no request has to wait for it.

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 from django.utils import timezone
 
@@ -13,6 +15,7 @@ class Job(models.Model):
         CANCELLED = "cancelled"
 
     name = models.CharField(max_length=50)
+    queue = models.CharField(max_length=10, default="")
     pool_id = models.BigIntegerField(null=True, db_index=True)
     arguments = models.JSONField(default=dict)
     # Of the jobs that share a key, at most one waits and one runs.
@@ -20,6 +23,9 @@ class Job(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     attempt = models.PositiveIntegerField(default=0)
     crashes = models.PositiveIntegerField(default=0)
+    # How often it was put off because the disk was full, or the database or the storage was out of reach.
+    setbacks = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=200, blank=True)
     stage = models.CharField(max_length=200, blank=True)
     progress = models.FloatField(default=0)
     result = models.JSONField(null=True)
@@ -38,7 +44,10 @@ class Job(models.Model):
                 fields=["key", "state"],
                 condition=models.Q(state__in=["queued", "running"]) & ~models.Q(key=""),
                 name="one_waiting_and_one_running_job_a_key",
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["pool_id", "queue"], condition=models.Q(state="running"), name="one_running_job_a_line"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -50,6 +59,26 @@ class Job(models.Model):
 
 
 LIVE = (Job.State.QUEUED, Job.State.RUNNING)
+
+
+class Worker(models.Model):
+    """A worker process, as it last described itself."""
+
+    HEARTBEAT = timedelta(seconds=5)
+
+    name = models.CharField(max_length=200, unique=True)
+    host = models.CharField(max_length=255)
+    queues = models.JSONField()
+    device = models.CharField(max_length=200, blank=True)
+    started_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_alive(self) -> bool:
+        return self.seen_at > timezone.now() - 4 * self.HEARTBEAT
 
 
 class Message(models.Model):

@@ -1,4 +1,8 @@
-"""Asking for jobs, and calling them off."""
+"""Asking for jobs, and calling them off.
+
+A pool's jobs for one queue stand in a line. Only the first is sent to the broker, and none while one of them runs.
+So a busy pool holds one worker at most, and goes to the back of the broker's queue after each job.
+"""
 
 import logging
 from datetime import timedelta
@@ -10,12 +14,15 @@ from django.utils import timezone
 from pickwise.jobs.models import LIVE, Job
 from pickwise.jobs.registry import kinds
 
+RESEND_AFTER = timedelta(seconds=10)
+
 logger = logging.getLogger(__name__)
 
 
-def enqueue(name: str, *, pool_id: int | None = None, **arguments: Any) -> Job:
+def enqueue(name: str, *, pool_id: int | None = None, delay: float = 0, **arguments: Any) -> Job:
     """Add a job. Inside a transaction, it exists if and only if that commits."""
-    return _create(Job(name=name, pool_id=pool_id, arguments=arguments))
+    run_after = timezone.now() + timedelta(seconds=delay)
+    return _create(Job(name=name, pool_id=pool_id, arguments=arguments, run_after=run_after))
 
 
 def ensure(name: str, *, pool_id: int, delay: float = 0) -> None:
@@ -25,7 +32,7 @@ def ensure(name: str, *, pool_id: int, delay: float = 0) -> None:
     """
     now = timezone.now()
     key, run_after = f"{name}:{pool_id}", now + timedelta(seconds=delay)
-    with transaction.atomic():
+    with transaction.atomic(savepoint=False):
         waiting = Job.objects.filter(key=key, state=Job.State.QUEUED)
         # A write, not a read: no worker can claim the job before the caller's changes are committed.
         if waiting.filter(run_after__lte=now).update(key=key):
@@ -46,23 +53,31 @@ def cancel(**filters: Any) -> int:
     return Job.objects.filter(state__in=LIVE, **filters).update(state=Job.State.CANCELLED, finished_at=timezone.now())
 
 
-def send(job: Job) -> None:
+def send_first(pool_id: int | None, queue: str, *, again: bool = False) -> None:
+    """Send the first job of a line, unless it was sent a moment ago. Never raises: the sweeper makes up for it."""
     from pickwise.jobs.celery import RUN_JOB, app
 
+    now = timezone.now()
+    line = Job.objects.filter(pool_id=pool_id, queue=queue, state__in=LIVE, run_after__lte=now)
     try:
-        app.send_task(RUN_JOB, args=[job.pk], queue=kinds()[job.name].queue)
-    except Exception:
-        logger.exception("The broker didn't take job %s. The sweeper will send it again.", job.pk)
+        first = line.order_by("-state", "run_after", "pk").values_list("pk", "state", "sent_at").first()
+        if first is None:
+            return
+        pk, state, sent_at = first
+        unsent = again or sent_at is None or sent_at < now - RESEND_AFTER
+        if state == Job.State.QUEUED and unsent and Job.objects.filter(pk=pk, sent_at=sent_at).update(sent_at=now):
+            app.send_task(RUN_JOB, args=[pk], queue=queue)
+    except Exception as error:
+        logger.warning("A job couldn't be sent to the %s queue, and will be sent again: %s", queue, error)
 
 
 def _create(job: Job) -> Job:
-    due = job.run_after <= timezone.now()
-    job.sent_at = timezone.now() if due else None
+    job.queue = kinds()[job.name].queue
     job.save()
-    if due:
+    if job.run_after <= timezone.now():
         _send_on_commit(job)
     return job
 
 
 def _send_on_commit(job: Job) -> None:
-    transaction.on_commit(lambda: send(job))
+    transaction.on_commit(lambda: send_first(job.pool_id, job.queue))

@@ -21,6 +21,7 @@ class Kind:
 
 
 _kinds: dict[str, Kind] = {}
+_chores: list[Callable[[], None]] = []
 
 
 def job(name: str, *, queue: str, title: str) -> Callable[[Function], Function]:
@@ -33,7 +34,18 @@ def job(name: str, *, queue: str, title: str) -> Callable[[Function], Function]:
     return register
 
 
+def chore(function: Callable[[], None]) -> Callable[[], None]:
+    """Declare tidying to be done every few minutes. Several workers may do it at once."""
+    _chores.append(function)
+    return function
+
+
 @cache
 def kinds() -> dict[str, Kind]:
     autodiscover_modules("tasks")
     return _kinds
+
+
+def chores() -> list[Callable[[], None]]:
+    kinds()
+    return _chores

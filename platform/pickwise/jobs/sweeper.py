@@ -1,53 +1,57 @@
 """Repairs what crashes and brokers lose, starts delayed jobs, and clears out old ones. Every worker sweeps."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import F, Max, Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from pickwise.jobs.models import LIVE, Job
-from pickwise.jobs.queueing import send
+from pickwise.jobs.models import LIVE, Job, Worker
+from pickwise.jobs.queueing import send_first
 
 SILENCE = timedelta(seconds=20)
-RESEND_AFTER = timedelta(seconds=30)
 MOST_CRASHES = 3
 KEEP_ROUTINE = timedelta(minutes=10)
+KEEP_WORKERS = timedelta(days=1)
 KEEP = timedelta(days=30)
 
 
-def sweep() -> None:
+def sweep(*, judge_silence: bool = True) -> None:
     now = timezone.now()
-    silent = Job.objects.filter(state=Job.State.RUNNING, heartbeat_at__lt=now - SILENCE)
-    for job in silent:
-        row = silent.filter(pk=job.pk)
+    if judge_silence:
+        recover(Job.objects.filter(heartbeat_at__lt=now - SILENCE))
+    due = Job.objects.filter(state=Job.State.QUEUED, run_after__lte=now).order_by("run_after")
+    for pool_id, queue in dict.fromkeys(due.values_list("pool_id", "queue")):
+        send_first(pool_id, queue)
+
+
+def recover(abandoned: QuerySet[Job]) -> None:
+    """Start those of the jobs that are running again, as their worker has died."""
+    running = abandoned.filter(state=Job.State.RUNNING)
+    for job in running:
+        row = running.filter(pk=job.pk, attempt=job.attempt)
         if job.crashes + 1 < MOST_CRASHES:
-            requeue(row, crashed=True)
+            requeue(row, crashes=job.crashes + 1)
         else:
             error = f"The worker stopped {MOST_CRASHES} times while running this job. It may have run out of memory."
-            row.update(state=Job.State.FAILED, error=error, finished_at=now)
-
-    unsent = Job.objects.filter(
-        Q(sent_at=None) | Q(sent_at__lt=now - RESEND_AFTER), state=Job.State.QUEUED, run_after__lte=now
-    )
-    for job in unsent:
-        if unsent.filter(pk=job.pk).update(sent_at=now):
-            send(job)
+            row.update(state=Job.State.FAILED, error=error, finished_at=timezone.now())
 
 
-def requeue(row: QuerySet[Job], *, crashed: bool) -> None:
+def requeue(row: QuerySet[Job], **changes: Any) -> None:
+    """It keeps its place in its pool's line, unless `changes` give it a new `run_after`."""
     with transaction.atomic():
         job = row.first()
         if job is None:
             return
         try:
             with transaction.atomic():
-                row.update(state=Job.State.QUEUED, sent_at=None, crashes=F("crashes") + int(crashed))
+                row.update(state=Job.State.QUEUED, sent_at=None, **changes)
         except IntegrityError:
-            # A twin already waits. It inherits the count, so that a job that kills its worker can't loop.
+            # A twin already waits. It inherits the counts, so that a job that kills its worker can't loop.
             row.delete()
-            twin = Job.objects.filter(key=job.key, state=Job.State.QUEUED)
-            twin.update(sent_at=None, run_after=timezone.now(), crashes=job.crashes + int(crashed))
+            inherited = {"run_after": job.run_after, "crashes": job.crashes, "setbacks": job.setbacks} | changes
+            Job.objects.filter(key=job.key, state=Job.State.QUEUED).update(sent_at=None, **inherited)
 
 
 def clear_out() -> None:
@@ -56,3 +60,4 @@ def clear_out() -> None:
     # A failure stays on show until a later job of its kind succeeds, so the latest success is kept.
     latest = Job.objects.filter(state=Job.State.DONE).values("key").annotate(last=Max("pk")).values("last")
     Job.objects.exclude(state__in=LIVE).filter(routine | Q(finished_at__lt=now - KEEP)).exclude(pk__in=latest).delete()
+    Worker.objects.filter(seen_at__lt=now - KEEP_WORKERS).delete()

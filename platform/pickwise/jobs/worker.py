@@ -1,41 +1,60 @@
-"""A worker process: Celery's consumer, with the sweeper beside it."""
+"""A worker process: Celery's consumer, with the sweeper and the chores beside it."""
 
-import itertools
 import logging
 import os
+import signal
 import socket
 import threading
 import time
+import uuid
 import warnings
 from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
 
 from celery.exceptions import SecurityWarning
-from django.db import DatabaseError, close_old_connections, connection
+from celery.signals import worker_ready
+from django.db import Error, close_old_connections, connection
+from django.utils import timezone
 
-from pickwise.jobs import running, sweeper
+from pickwise import home
+from pickwise.jobs import chores, running, sweeper
 from pickwise.jobs.celery import RUN_JOB, app
+from pickwise.jobs.models import Job, Worker
 
 SWEEP_SECONDS = 0.5
-SWEEPS_A_CLEAR_OUT = 1200
+# After an outage or a sleep, the other workers need this long to be heard from.
+GRACE_SECONDS = 5
+# An import can't be split into short steps, so imports into different pools run side by side.
+IMPORTS_AT_ONCE = 4
 
 logger = logging.getLogger(__name__)
 
 
-@app.task(name=RUN_JOB)
-def run_job(job_id: int) -> None:
-    close_old_connections()
-    running.run(job_id)
+def work(queues: Sequence[str], *, device: str) -> None:
+    name, host = _name(), socket.gethostname()
+    # Whoever had this name before is dead, so its jobs needn't wait to fall silent.
+    sweeper.recover(Job.objects.filter(worker=name))
+    facts = {"host": host, "queues": list(queues), "device": device[:200], "started_at": timezone.now()}
+    threading.Thread(target=_keep_sweeping, args=(name, facts), daemon=True).start()
+    chores.start(shared="files" in queues)
 
+    @app.task(name=RUN_JOB)
+    def run_job(job_id: int) -> None:
+        close_old_connections()
+        try:
+            running.run(job_id, worker=name)
+        except Error as error:
+            logger.warning("Job %s couldn't be started, and will be sent again: %s", job_id, error)
 
-def work(queues: Sequence[str]) -> None:
-    threading.Thread(target=_keep_sweeping, daemon=True).start()
     # Celery's warning about root is about pickled messages, and these are JSON.
     warnings.simplefilter("ignore", SecurityWarning)
+    only_files = set(queues) == {"files"}
     app.Worker(
         queues=list(queues),
-        hostname=f"{'+'.join(queues)}.{os.getpid()}@{socket.gethostname()}",
-        pool_cls="solo",  # CUDA doesn't survive a fork.
-        concurrency=1,
+        hostname=f"{'+'.join(queues)}.{os.getpid()}@{host}",
+        pool_cls="threads" if only_files else "solo",  # CUDA doesn't survive a fork.
+        concurrency=IMPORTS_AT_ONCE if only_files else 1,
         quiet=True,
         without_gossip=True,
         without_mingle=True,
@@ -46,16 +65,47 @@ def work(queues: Sequence[str]) -> None:
 def hand_back() -> None:
     """Before a sudden exit: let the next worker start this one's job at once."""
     for attempt in list(running.held):
-        sweeper.requeue(attempt.row, crashed=False)
+        sweeper.requeue(attempt.row)
+    Worker.objects.filter(name=_name()).delete()
 
 
-def _keep_sweeping() -> None:
-    for sweeps in itertools.count():
+@worker_ready.connect
+def _stop_promptly(**details: object) -> None:
+    """Celery would wait for the job, which may train for an hour."""
+
+    def leave() -> None:
         try:
-            sweeper.sweep()
-            if sweeps % SWEEPS_A_CLEAR_OUT == 0:
-                sweeper.clear_out()
-        except DatabaseError as error:
-            logger.warning("The sweeper can't use the database: %s", error)
+            hand_back()
+        finally:
+            os._exit(0)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # In a thread, since the signal may have come in the middle of a transaction.
+        signal.signal(number, lambda *_: threading.Thread(target=leave).start())
+
+
+def _name() -> str:
+    file = home.seat() / "name"
+    if not (file.exists() and file.read_text()):
+        file.write_text(uuid.uuid4().hex)
+    return f"{file.read_text()}@{socket.gethostname()}"[:200]
+
+
+def _keep_sweeping(name: str, facts: dict[str, Any]) -> None:
+    swept = steady_since = 0.0
+    seen: datetime | None = None
+    while True:
+        try:
+            if time.time() - swept > GRACE_SECONDS:
+                steady_since = time.time()
+            if seen is None or timezone.now() - seen > Worker.HEARTBEAT:
+                seen = timezone.now()
+                Worker.objects.update_or_create(name=name, defaults={**facts, "seen_at": seen})
+            sweeper.sweep(judge_silence=time.time() - steady_since > GRACE_SECONDS)
+            swept = time.time()
+        except Error as error:
+            if swept:
+                logger.warning("The sweeper can't use the database: %s", error)
             connection.close()
+            swept, seen = 0, None
         time.sleep(SWEEP_SECONDS)

@@ -132,7 +132,7 @@ class Ranking(models.Model):
     scored = models.BigIntegerField()
     # The head of the queue, as [sample id, reason] pairs.
     queue = models.JSONField()
-    # The name of the folder of whole-pool predictions, if there are any yet.
+    # The name of the file of whole-pool predictions, if there are any yet.
     predictions = models.CharField(max_length=64, blank=True)
     published_at = models.DateTimeField()
 

@@ -1,12 +1,6 @@
 """Publishing a ranking, and reading its whole-pool predictions without the engine."""
 
-import shutil
-import time
-import uuid
 from collections.abc import Sequence
-from dataclasses import fields
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +8,12 @@ from django.utils import timezone
 from numpy.typing import ArrayLike, NDArray
 
 from al_engine import data
+from al_engine.words import Words
+from pickwise.labeling import scoring
 from pickwise.labeling.models import Ranking
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import LabelClass, Pool
 
-ARRAYS = [field.name for field in fields(data.Predictions)]
-# A reader may have fetched a ranking's row just before the next one replaced it.
-KEEP_SECONDS = 10
 NO_CLASS = 0
 
 
@@ -55,15 +48,9 @@ class Best(NamedTuple):
         return found
 
 
-def store_predictions(pool: Pool, predictions: data.Predictions | None) -> str:
-    """Write the arrays ahead of `publish`, under a name that nothing refers to until then."""
-    if predictions is None:
-        return ""
-    folder = pool.cache / "predictions" / uuid.uuid4().hex
-    folder.mkdir(parents=True)
-    for name in ARRAYS:
-        np.save(folder / f"{name}.npy", getattr(predictions, name))
-    return folder.name
+def store_predictions(pool: Pool, predictions: data.Predictions | None, words: Words | None = None) -> str:
+    """Write them ahead of `publish`, under a name that nothing refers to until then."""
+    return "" if predictions is None else scoring.store(pool, predictions, words)
 
 
 def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, holdouts: int, predictions: str) -> None:
@@ -83,24 +70,20 @@ def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, holdouts: int, 
     ).save()
 
 
-def prune_predictions(pool: Pool, keep: Sequence[str]) -> None:
-    for folder in (pool.cache / "predictions").glob("*"):
-        if folder.name not in keep and folder.stat().st_mtime < time.time() - KEEP_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
 def latest(pool: Pool) -> Ranking | None:
     return Ranking.objects.filter(pool=pool).first()
 
 
 def predictions(pool: Pool, ranking: Ranking | None) -> data.Predictions | None:
-    """Memory-mapped. Their class ids may since have been merged: see `Classes.current`."""
-    if ranking is None or not ranking.predictions:
-        return None
-    try:
-        return _mapped(pool.cache / "predictions" / ranking.predictions)
-    except (OSError, ValueError, EOFError):
-        return None  # They are a cache, which the next refresh writes again.
+    """Their class ids may since have been merged: see `Classes.current`."""
+    scored = scoring.load(pool, ranking.predictions if ranking else "")
+    return scored.predictions if scored else None
+
+
+def words(pool: Pool, ranking: Ranking | None) -> Words | None:
+    """These may be the last ranking's, for a moment."""
+    scored = scoring.load(pool, ranking.predictions if ranking else "", hurry=True)
+    return scored.words if scored else None
 
 
 def best(scores: data.Predictions | None, classes: Classes) -> Best:
@@ -132,8 +115,3 @@ def _after_merges(classes: Classes, class_ids: list[int], probabilities: list[fl
             current = classes.current(class_id).pk
             totals[current] = totals.get(current, 0) + probability
     return [Guess(classes.by_id[pk], min(totals[pk], 1)) for pk in sorted(totals, key=lambda pk: -totals[pk])]
-
-
-@lru_cache(maxsize=8)
-def _mapped(folder: Path) -> data.Predictions:
-    return data.Predictions(**{name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in ARRAYS})

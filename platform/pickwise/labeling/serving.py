@@ -6,7 +6,7 @@ from itertools import chain, islice
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from pickwise.accounts.models import User
-from pickwise.labeling import auditing, leasing, rankings
+from pickwise.labeling import auditing, leasing, rankings, scoring
 from pickwise.labeling.leasing import Served
 from pickwise.labeling.models import Lease, Ranking
 from pickwise.pools.classes import Classes
@@ -113,5 +113,6 @@ def _with_suggestions(pool: Pool, user: User, ranking: Ranking | None, chosen: l
         likely = [guess for guess in guesses if guess.probability >= LEAST_SUGGESTED]
         return item._replace(suggestions=[guess for guess in likely if not guess.label_class.retired])
 
-    scores = rankings.predictions(pool, ranking)
+    scored = scoring.load(pool, ranking.predictions if ranking else "", hurry=True)
+    scores = scored.predictions if scored else None
     return list(map(suggest, chosen, rankings.guesses(scores, Classes(pool), [item.sample.pk for item in chosen])))

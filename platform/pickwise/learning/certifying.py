@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 from django.utils import timezone
-from safetensors.numpy import load_file
+from safetensors.numpy import load
 
 from al_engine.assurance import calibration, certificate
 from al_engine.assurance.certificate import Plan, Terms
@@ -24,6 +24,7 @@ from pickwise.learning.models import Certification
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
 from pickwise.pools.models import ANSWERED, NOT_OPEN, Pool, Sample, Source
+from pickwise.storage import storage
 
 State = Certification.State
 CHOICES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -116,7 +117,7 @@ def conclude(certification: Certification) -> None:
     pool = certification.pool
     with locked(pool):
         _require(certification, State.CHECKING)
-        classes, frozen = Classes(pool), Best(**load_file(certification.folder / PREDICTIONS))
+        classes, frozen = Classes(pool), Best(**load(storage.read(f"{certification.folder}/{PREDICTIONS}")))
         places = np.array(certification.places, np.int64)
         settled = dict(_checks(pool).filter(status=Sample.Status.DONE).values_list("pk", "label"))
         said = np.array([settled.get(pk, NO_CLASS) for pk in frozen.ids[places].tolist()], np.int64)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool
 
 ENGINE_JOBS = ("train", "refresh")
+# A job that was under way may write some more files before it learns that its pool is gone.
+STRAGGLERS_SECONDS = 120
 
 
 def check_model(model: str) -> None:
@@ -68,12 +69,12 @@ def ask_once(name: str, *, pool: Pool, **arguments: Any) -> Job:
 
 
 def delete_pool(*, pool: Pool) -> None:
-    """Deletes its samples, labels and files for good."""
-    folder = Path(settings.MEDIA_ROOT) / pool.storage_prefix
+    """Deletes its samples and labels for good, and has a worker delete its files."""
     with locked(pool, even_archived=True):
         # A job whose row is gone stops at its next heartbeat, and can't publish.
         Job.objects.filter(pool_id=pool.pk).delete()
         for invited in pool.invited.select_related("invitation"):
             invited.invitation.delete()
+        for delay in (0, STRAGGLERS_SECONDS):
+            queueing.enqueue("remove-files", folder=pool.storage_prefix, delay=delay)
         pool.delete()
-    shutil.rmtree(folder, ignore_errors=True)

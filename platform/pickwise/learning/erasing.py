@@ -8,7 +8,8 @@ from pickwise.accounts.models import User
 from pickwise.jobs import queueing
 from pickwise.labeling import log
 from pickwise.labeling.models import Action, Via
-from pickwise.learning.models import ModelVersion, engine_folder
+from pickwise.learning import engine_files
+from pickwise.learning.models import ModelVersion
 from pickwise.pools import previews, samples
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Erased, Pool, Sample
@@ -33,11 +34,12 @@ def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
         # The job runs after any training that is under way, which may still write this sample's features.
         queueing.enqueue("forget", pool_id=pool.pk, sample_id=sample.pk)
         file_is_shared = pool.samples.filter(digest=sample.digest, file=sample.file).exists()
-    if not file_is_shared:
+    if sample.file and not file_is_shared:
         default_storage.delete(sample.file)
     previews.forget(pool, sample)
-    forget_features(pool, sample.pk)
+    features.forget(engine_files.folder(pool), np.array([sample.pk]))
 
 
 def forget_features(pool: Pool, sample_id: int) -> None:
-    features.forget(engine_folder(pool), np.array([sample_id]))
+    features.forget(engine_files.fetch(pool, for_training=True), np.array([sample_id]))
+    engine_files.publish(pool)

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from al_engine.assurance import certificate
 from al_engine.data import NO_IDS, Predictions
@@ -13,13 +13,14 @@ from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.jobs.running import Attempt
 from pickwise.labeling.models import Suspect
-from pickwise.learning import certifying, training
+from pickwise.learning import certifying, engine_files, training
 from pickwise.learning.audit import Audit
 from pickwise.learning.models import Certification, ModelVersion, model_archive, serving_version
 from pickwise.learning.snapshot import Snapshot
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool, Sample
+from pickwise.storage import storage
 
 LEAST_SUSPICION = 0.5
 MOST_SUSPECTS = 5000
@@ -30,8 +31,10 @@ def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
     current = _learnable(certification.pool)
     pool, version = current.pool, training.up_to_date(attempt, current)
     attempt.progress("Freezing the model", 0)
-    shutil.rmtree(certification.folder, ignore_errors=True)
-    scores = _export(current, version, certification.folder / "model")
+    storage.remove(certification.folder)
+    scores = _export(current, version, storage.local(certification.folder) / "model")
+    storage.publish(certification.folder)
+    storage.discard_copy(certification.folder)
     with attempt.publishing(), locked(pool):
         classes = Classes(pool)
         audit = Audit(classes, scores, version.learnt_without(pool.holdouts))
@@ -41,7 +44,7 @@ def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
             raise InputError("There are no unlabelled samples left for the model to label.")
         # Not from the pool's seed: each attempt needs checks that nobody could have foreseen.
         places = certificate.draw(plan, np.random.default_rng())
-        save_file(found._asdict(), certification.folder / certifying.PREDICTIONS)
+        storage.write(f"{certification.folder}/{certifying.PREDICTIONS}", save(found._asdict()))
         for ids in bulk.chunks(found.ids[places].tolist()):
             Sample.objects.filter(pk__in=ids).update(role=Sample.Role.CHECK)
         Pool.objects.filter(pk=pool.pk).update(checking=True)
@@ -80,15 +83,17 @@ def export_model(pool: Pool, folder: Path, *, onnx: bool) -> None:
     current, version = _learnable(pool), serving_version(pool)
     if version is None:
         raise InputError("This pool has no model yet. Start Pickwise with `run`, and let it train one.")
+    engine_files.fetch(pool)
     _export(current, version, folder, onnx=onnx)
 
 
 def pack_model(attempt: Attempt, onnx: bool) -> None:
     pool = Pool.objects.get(pk=attempt.job.pool_id or 0)
-    pool.cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=pool.cache) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         export_model(pool, Path(scratch, "model"), onnx=onnx)
-        Path(shutil.make_archive(f"{scratch}/packed", "zip", scratch, "model")).replace(model_archive(pool))
+        packed = Path(shutil.make_archive(f"{scratch}/packed", "zip", scratch, "model"))
+        attempt.check()
+        storage.write(model_archive(pool), packed.read_bytes())
 
 
 def _learnable(pool: Pool) -> Snapshot:

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 from django.db import models
 from django.utils import timezone
 
@@ -106,18 +104,14 @@ class Certification(models.Model):
         return self.state in (self.State.FREEZING, self.State.CHECKING)
 
     @property
-    def folder(self) -> Path:
-        return self.pool.cache.parent / "certifications" / str(self.pk)
-
-
-def engine_folder(pool: Pool) -> Path:
-    return pool.cache / "engine"
+    def folder(self) -> str:
+        return f"{self.pool.storage_prefix}/certifications/{self.pk}"
 
 
 def serving_version(pool: Pool) -> ModelVersion | None:
     return ModelVersion.objects.filter(pool=pool, serving=True).order_by("pk").last()
 
 
-def model_archive(pool: Pool) -> Path:
-    """The zip that was last packed for downloading."""
-    return pool.cache / "model.zip"
+def model_archive(pool: Pool) -> str:
+    """The name in storage of the zip that was last packed for downloading."""
+    return f"{pool.storage_prefix}/cache/model.zip"

@@ -5,8 +5,8 @@ import numpy as np
 from al_engine.errors import CacheError
 from pickwise import bulk
 from pickwise.jobs.running import Attempt
-from pickwise.labeling import leasing, rankings
-from pickwise.learning import history, schedule, snapshot
+from pickwise.labeling import leasing, rankings, scoring
+from pickwise.learning import engine_files, history, schedule, snapshot
 from pickwise.learning.models import ModelVersion, serving_version
 from pickwise.pools.locking import locked
 
@@ -19,8 +19,10 @@ def refresh(attempt: Attempt) -> None:
         return
     if version := serving_version(current.pool):
         try:
+            engine_files.fetch(current.pool)
             _publish(attempt, current, version)
         except CacheError:
+            engine_files.discard_copy(current.pool)
             version.mark_damaged()
     schedule.ask_for_training(current)
 
@@ -36,8 +38,8 @@ def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion
     ranking = current.learner.refresh(
         version.info, current.labels, askable=askable[~np.isin(askable, pending)], pending=pending, count=count
     )
-    predictions = rankings.store_predictions(pool, ranking.predictions)
+    predictions = rankings.store_predictions(pool, ranking.predictions, ranking.words)
     with attempt.publishing(), locked(pool):
         rankings.publish(pool=pool, ranking=ranking, sequence=sequence, holdouts=holdouts, predictions=predictions)
         history.keep_checkpoint(pool, ranking.predictions, len(current.labels.ids), holdouts)
-    rankings.prune_predictions(pool, keep=[predictions, last.predictions if last else ""])
+    scoring.prune(pool, keep=[predictions, last.predictions if last else ""])

@@ -4,19 +4,28 @@ import os
 import sys
 from collections.abc import Collection
 
+from django.conf import settings
 
-def settle_in(queues: Collection[str]) -> None:
-    """Call once, before any thread starts. Loads the engine now, so that the first job doesn't wait for it."""
+from al_engine.errors import InputError
+
+
+def settle_in(queues: Collection[str]) -> str:
+    """Load the engine, so that the first job doesn't wait for it, and name the device. Call before any work starts."""
     if sys.platform != "win32":
         os.nice(4 if "rank" in queues else 19 if "train" in queues else 2)
     if not {"rank", "train"} & set(queues):
-        return
+        return ""
     # Idle threads would otherwise spin, on a core that a page needs.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    from al_engine.training.devices import use_threads
+    from al_engine.training.devices import find_hardware, use_threads
     from pickwise.learning import refreshing, training  # noqa: F401
 
-    if "train" in queues:
-        import timm  # noqa: F401
-    else:
+    if "train" not in queues:
         use_threads((os.cpu_count() or 1) // 4)
+        return ""
+    import timm  # noqa: F401
+
+    try:
+        return find_hardware(settings.DEVICE).describe()
+    except InputError as error:
+        return str(error)

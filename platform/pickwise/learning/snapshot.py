@@ -16,7 +16,7 @@ from al_engine.errors import InputError
 from al_engine.learner import Learner
 from pickwise import bulk
 from pickwise.labeling.models import Action, Answer
-from pickwise.learning.models import engine_folder
+from pickwise.learning import engine_files
 from pickwise.pools.models import ANSWERED, MAY_HAVE_A_LABEL, Pool, Sample, Source
 from pickwise.pools.samples import read_file
 
@@ -51,8 +51,8 @@ class Snapshot:
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.learner = _learner(engine_folder(pool), pool.config)
-        self._catalogue = _catalogue(pool.pk, pool.samples_version, pool.cache)
+        self.learner = _learner(engine_files.folder(pool), pool.config)
+        self._catalogue = _catalogue(pool.pk, pool.samples_version, engine_files.folder(pool))
 
     @cached_property
     def samples(self) -> Samples:

@@ -9,7 +9,8 @@ from al_engine.data import ModelInfo
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Ranking
-from pickwise.learning.models import engine_folder, serving_version
+from pickwise.learning import engine_files
+from pickwise.learning.models import serving_version
 from pickwise.pools.models import Pool, Sample
 
 
@@ -37,7 +38,7 @@ def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:
     # A check's neighbours would give its prediction away.
     if version is None or sample.pk in pool.check_ids:
         return []
-    ids = features.nearest(engine_folder(pool), version.info.version, sample.pk, count).tolist()
+    ids = features.nearest(engine_files.fetch(pool), version.info.version, sample.pk, count).tolist()
     found = Sample.objects.exclude(role=Sample.Role.CHECK).in_bulk(ids)
     return [found[pk] for pk in ids if pk in found]
 

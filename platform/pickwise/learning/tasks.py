@@ -4,6 +4,7 @@ from pickwise.jobs.registry import job
 from pickwise.jobs.running import Attempt
 from pickwise.learning import erasing
 from pickwise.pools.models import Pool
+from pickwise.storage import storage
 
 
 @job("refresh", queue="rank", title="Ranking")
@@ -23,6 +24,11 @@ def train(attempt: Attempt) -> None:
 @job("forget", queue="train", title="Erasing a sample's features")
 def forget(attempt: Attempt, sample_id: int) -> None:
     erasing.forget_features(Pool.objects.get(pk=attempt.job.pool_id or 0), sample_id)
+
+
+@job("remove-files", queue="files", title="Deleting a pool's files")
+def remove_files(attempt: Attempt, folder: str) -> None:
+    storage.remove(folder)
 
 
 @job("freeze", queue="train", title="Freezing the model")

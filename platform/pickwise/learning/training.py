@@ -5,9 +5,10 @@ from dataclasses import asdict
 from al_engine.errors import CacheError
 from pickwise.jobs import queueing
 from pickwise.jobs.running import Attempt
-from pickwise.learning import schedule, snapshot
+from pickwise.learning import engine_files, schedule, snapshot
 from pickwise.learning.models import ModelVersion, serving_version
 from pickwise.pools.locking import locked
+from pickwise.pools.models import Pool
 
 # Rows are kept for the dashboard's history. Files are kept only for the versions in use.
 VERSIONS_KEPT = 50
@@ -18,12 +19,14 @@ def train(attempt: Attempt) -> None:
     if current is None:
         return
     newest = schedule.newest_version(current)
+    engine_files.fetch(current.pool, for_training=True)
     if newest is None or schedule.retrain_is_next(current, newest):
         _retrain(attempt, current, newest)
     elif newest.covers != current.fingerprint:
         try:
             _widen(attempt, current, newest)
         except CacheError:
+            engine_files.discard_copy(current.pool)
             newest.mark_damaged()
     # Labels may have come meanwhile.
     if later := snapshot.of_pool(attempt.job.pool_id):
@@ -33,9 +36,14 @@ def train(attempt: Attempt) -> None:
 def up_to_date(attempt: Attempt, current: snapshot.Snapshot) -> ModelVersion:
     """For a job on the training queue: a version that has learnt these labels, and has scored the whole pool."""
     version = schedule.newest_version(current)
-    if version is None or version.stale or current.learner.retrain_due(version.info, current.labels, paused=True):
+    engine_files.fetch(current.pool, for_training=True)
+    # One from an earlier turn of this job will do, or steady labelling would keep the job from ending.
+    earlier = version is not None and version.created_at < attempt.job.created_at
+    due = version is not None and current.learner.retrain_due(version.info, current.labels, paused=True)
+    if version is None or version.stale or (due and (earlier or attempt.job.attempt == 1)):
         version = _retrain(attempt, current, version)
     while version.covers != current.fingerprint:
+        attempt.give_way()
         _widen(attempt, current, version)
     return version
 
@@ -45,6 +53,7 @@ def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersio
     info = current.learner.retrain(
         current.samples, current.labels, previous=previous.info if previous else None, progress=attempt.progress
     )
+    _share(attempt, pool)
     with attempt.publishing(), locked(pool):
         replaced = serving_version(pool)
         version = ModelVersion.objects.create(
@@ -56,6 +65,7 @@ def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersio
         if replaced is None:
             queueing.ensure("refresh", pool_id=pool.pk)
     current.learner.prune([info.version, *([replaced.info.version] if replaced else [])])
+    _share(attempt, pool)
     return version
 
 
@@ -67,6 +77,7 @@ def _widen(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) 
         current.labels,
         progress=lambda stage, share: attempt.progress("Scoring the pool", min(version.scored / total, 1)),
     )
+    _share(attempt, current.pool)
     with attempt.publishing(), locked(current.pool):
         in_use = serving_version(current.pool)
         version.scored = total - remaining
@@ -77,3 +88,9 @@ def _widen(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) 
         if version.serving:
             current.pool.versions.exclude(pk=version.pk).update(serving=False)
             queueing.ensure("refresh", pool_id=current.pool.pk)
+
+
+def _share(attempt: Attempt, pool: Pool) -> None:
+    # A superseded attempt's folder would undo the work of the one that followed it.
+    attempt.check()
+    engine_files.publish(pool)

@@ -2,7 +2,6 @@ import hashlib
 import secrets
 import unicodedata
 from functools import cached_property
-from pathlib import Path
 
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -97,11 +96,6 @@ class Pool(models.Model):
     def storage_prefix(self) -> str:
         """All of the pool's files in storage start with this, and go when the pool does."""
         return f"pools/{self.pk}"
-
-    @property
-    def cache(self) -> Path:
-        """The folder for what can be rebuilt from samples and labels."""
-        return Path(settings.MEDIA_ROOT) / self.storage_prefix / "cache"
 
     @cached_property
     def check_ids(self) -> list[int]:

@@ -1,12 +1,10 @@
 """Samples as a browser can show them."""
 
-import shutil
-import uuid
-from pathlib import Path
+from contextlib import suppress
 
 from al_engine.io.images import for_browser
 from pickwise.pools.models import Pool, Sample
-from pickwise.pools.samples import read_file
+from pickwise.storage import storage
 
 # The longest side, in pixels.
 SIZES = {"thumbnail": 256, "screen": 1600, "zoom": 6000}
@@ -15,23 +13,24 @@ LEAST_CACHED_SIDE = 600
 
 
 def preview(pool: Pool, sample: Sample, size: str) -> tuple[bytes, str]:
-    """The image and its content type."""
+    """The image and its content type, which is also the first line of a cached one."""
     if max(sample.width, sample.height) < LEAST_CACHED_SIDE:
-        return for_browser(read_file(sample.file), fit=SIZES[size])
-    folder = _folder(pool, sample)
-    for cached in folder.glob(f"{size}.*"):
-        return cached.read_bytes(), f"image/{cached.suffix[1:]}"
-    data, content_type = for_browser(read_file(sample.file), fit=SIZES[size])
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / uuid.uuid4().hex
-    partial.write_bytes(data)
-    partial.replace(folder / f"{size}.{content_type.removeprefix('image/')}")
+        return for_browser(storage.read(sample.file), fit=SIZES[size])
+    name = f"{_folder(pool, sample)}/{size}"
+    with suppress(FileNotFoundError):
+        first_line, _, data = storage.read(name).partition(b"\n")
+        if first_line.startswith(b"image/") and data:
+            return data, first_line.decode()
+    data, content_type = for_browser(storage.read(sample.file), fit=SIZES[size])
+    # People can label on while the storage is full.
+    with suppress(OSError):
+        storage.write(name, f"{content_type}\n".encode() + data)
     return data, content_type
 
 
 def forget(pool: Pool, sample: Sample) -> None:
-    shutil.rmtree(_folder(pool, sample), ignore_errors=True)
+    storage.remove(_folder(pool, sample))
 
 
-def _folder(pool: Pool, sample: Sample) -> Path:
-    return pool.cache / "previews" / str(sample.pk // 1000) / str(sample.pk)
+def _folder(pool: Pool, sample: Sample) -> str:
+    return f"{pool.storage_prefix}/cache/previews/{sample.pk // 1000}/{sample.pk}"

@@ -9,6 +9,7 @@ from pickwise.learning.models import Certification, model_archive
 from pickwise.pools.access import Access
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Role
+from pickwise.storage import storage
 from pickwise.web.base import Context, pool_page
 
 
@@ -31,7 +32,7 @@ def finish(request: HttpRequest, access: Access) -> Context:
         "attempt": certifying.next_attempt(pool),
         "past": past,
         "suspects": reviewing.suspects(pool).count(),
-        "is_packed": model_archive(pool).exists(),
+        "is_packed": storage.exists(model_archive(pool)),
         **{name.replace("-", "_"): job for name, job in latest.items()},
     }
 

@@ -1,7 +1,9 @@
+import tempfile
 from argparse import ArgumentParser
 from typing import Any
 
 from al_engine.errors import InputError
+from pickwise import home
 from pickwise.cli import base
 from pickwise.jobs import worker
 from pickwise.jobs.registry import QUEUES
@@ -20,6 +22,7 @@ class Command(base.Command):
     def handle(self, *, queues: list[str], **options: Any) -> None:
         if not queues or not set(queues) <= set(QUEUES):
             raise InputError(f"The queues are {', '.join(QUEUES)}, not {','.join(queues)!r}.")
+        home.seat("-".join(sorted(queues)))
+        tempfile.tempdir = str(home.scratch())
         exit_with_supervisor(worker.hand_back)
-        resources.settle_in(queues)
-        worker.work(queues)
+        worker.work(queues, device=resources.settle_in(queues))

@@ -1,0 +1,64 @@
+"""Django's settings for the database and the storage, from their URLs."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from al_engine.errors import missing_extra
+
+BUCKET_OPTIONS = {"endpoint": "endpoint_url", "region": "region_name"}
+
+
+def database(url: str, home: Path) -> dict[str, Any]:
+    scheme = url.partition(":")[0]
+    if scheme not in ("", "sqlite", "postgres", "postgresql", "psql", "pgsql"):
+        raise ImproperlyConfigured("DATABASE_URL must start with sqlite:// or postgres://.")
+    found: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": home / "pickwise.sqlite3"}
+    found |= environ.Env.db_url_config(url) if url else {}
+    if found["ENGINE"].endswith("sqlite3"):
+        options = {
+            # A deferred transaction that turns into a write fails at once if another got there first.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
+            # The log otherwise stays as large as the largest transaction made it.
+            " PRAGMA journal_size_limit=67108864",
+        }
+    else:
+        _need("psycopg", "PostgreSQL")
+        options = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 5, "keepalives_count": 3}
+    return found | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True, "OPTIONS": options | found.get("OPTIONS", {})}
+
+
+def broker(url: str) -> str:
+    if url.startswith("redis"):
+        _need("redis", "Redis")
+    elif url and "://" not in url:
+        raise ImproperlyConfigured("CELERY_BROKER_URL must be a URL, such as redis://HOST:6379/0.")
+    return url
+
+
+def storage(url: str) -> dict[str, Any]:
+    if "://" not in url:
+        return {"BACKEND": "pickwise.storage.folder.Folder"}
+    parts = urlsplit(url)
+    query = dict(parse_qsl(parts.query))
+    if parts.scheme != "s3" or not parts.hostname or query.keys() - BUCKET_OPTIONS.keys():
+        raise ImproperlyConfigured(
+            "PICKWISE_STORAGE_URL must be a folder, or s3://[KEY:SECRET@]BUCKET[/PREFIX][?endpoint=URL&region=NAME]."
+        )
+    _need("storages", "S3")
+    options = {"bucket_name": parts.hostname, "location": parts.path.strip("/")}
+    if parts.username:
+        options |= {"access_key": unquote(parts.username), "secret_key": unquote(parts.password or "")}
+    options |= {BUCKET_OPTIONS[name]: value for name, value in query.items()}
+    return {"BACKEND": "pickwise.storage.bucket.Bucket", "OPTIONS": options}
+
+
+def _need(module: str, what: str) -> None:
+    if find_spec(module) is None:
+        raise ImproperlyConfigured(str(missing_extra(what, "server")))

@@ -1,0 +1,41 @@
+"""Clearing away what crashes leave and what grows old, so that disk use stays bounded."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from django.core.management import call_command
+from django.db import connection
+
+from pickwise import home
+from pickwise.jobs import registry, sweeper
+from pickwise.storage import storage
+
+# The first round waits, so that it doesn't slow the start.
+FIRST_SECONDS, EVERY_SECONDS = 30, 600
+
+logger = logging.getLogger(__name__)
+
+
+def start(*, shared: bool) -> None:
+    def keep_tidying() -> None:
+        time.sleep(FIRST_SECONDS)
+        while True:
+            tidy(shared=shared)
+            connection.close()
+            time.sleep(EVERY_SECONDS)
+
+    threading.Thread(target=keep_tidying, daemon=True).start()
+
+
+def tidy(*, shared: bool) -> None:
+    """This machine's own files, and with `shared` the database and the storage too."""
+    chores: list[Callable[[], object]] = [home.clear_empty_seats, storage.discard_idle_copies]
+    if shared:
+        chores += [sweeper.clear_out, lambda: call_command("clearsessions"), *registry.chores()]
+    for chore in chores:
+        try:
+            chore()
+        except Exception:
+            logger.exception("Tidying failed, and will be tried again.")

@@ -1,0 +1,104 @@
+"""A ranking's whole-pool predictions: one file in storage, which each process reads once, without the engine."""
+
+import json
+import threading
+import time
+import uuid
+import zlib
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+
+from al_engine.data import Predictions
+from al_engine.words import Words
+from pickwise.jobs import queueing
+from pickwise.pools.models import Pool
+from pickwise.storage import storage
+
+# A reader may have fetched a ranking's row just before the next one replaced it.
+KEEP_SECONDS = 10
+POOLS_IN_MEMORY = 16
+PATIENCE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Scored:
+    predictions: Predictions
+    words: Words | None
+
+
+@dataclass
+class _Reading:
+    name: str
+    future: Future[Scored | None]
+    earlier: Scored | None
+
+
+_readers, _lock = ThreadPoolExecutor(2), threading.Lock()
+_readings: dict[int, _Reading] = {}
+
+
+def folder(pool: Pool) -> str:
+    return f"{pool.storage_prefix}/cache/predictions"
+
+
+def store(pool: Pool, predictions: Predictions, words: Words | None) -> str:
+    """Write them under a new name, which ends in their checksum."""
+    arrays = {name: np.ascontiguousarray(array) for name, array in vars(predictions).items()}
+    if words:
+        arrays["words"] = np.frombuffer(json.dumps(words.as_json()).encode(), np.uint8)
+    content = safetensors.numpy.save(arrays)
+    name = uuid.uuid4().hex + _ending(content)
+    storage.write(f"{folder(pool)}/{name}", content)
+    return name
+
+
+def prune(pool: Pool, keep: list[str]) -> None:
+    for file in list(storage.walk(folder(pool))):
+        if file.name.rpartition("/")[2] not in keep and file.modified < time.time() - KEEP_SECONDS:
+            storage.delete(file.name)
+
+
+def load(pool: Pool, name: str, *, hurry: bool = False) -> Scored | None:
+    """In a hurry, this gives the pool's last ones, if any, while a file that is slow to read is on its way."""
+    if not name:
+        return None
+    patience = PATIENCE_SECONDS if hurry else None
+    with _lock:
+        reading = _readings.pop(pool.pk, None)
+        if reading is None or reading.name != name:
+            earlier = reading and (reading.future.result() if reading.future.done() else reading.earlier)
+            reading = _Reading(name, _readers.submit(_read, f"{folder(pool)}/{name}"), earlier)
+        elif patience and reading.earlier:
+            patience = 0  # Someone has waited already.
+        _readings[pool.pk] = reading
+        if len(_readings) > POOLS_IN_MEMORY:
+            del _readings[next(iter(_readings))]
+    if not (reading.future.done() or wait([reading.future], patience).done):
+        return reading.earlier
+    reading.earlier = None
+    if (found := reading.future.result()) is None:
+        with _lock:
+            _readings.pop(pool.pk, None)
+        if not (pool.paused or pool.archived):
+            queueing.ensure("refresh", pool_id=pool.pk)
+    return found
+
+
+def _ending(content: bytes) -> str:
+    return f"-{zlib.crc32(content):08x}.safetensors"
+
+
+def _read(name: str) -> Scored | None:
+    """None if it is lost or damaged. It is a cache, which a refresh writes again."""
+    try:
+        content = storage.read(name)
+    except OSError:
+        return None
+    if not name.endswith(_ending(content)):
+        return None
+    arrays = safetensors.numpy.load(content)
+    words = Words.from_json(json.loads(arrays.pop("words").tobytes())) if "words" in arrays else None
+    return Scored(Predictions(**arrays), words)
