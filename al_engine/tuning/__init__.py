@@ -1,0 +1,20 @@
+"""The search for a better recipe. Only `tuner` imports torch, and only `search` imports Optuna."""
+
+from importlib.util import find_spec
+
+from al_engine.errors import InputError, missing_extra
+
+METHODS = ("bayesian", "random", "grid")
+# Half are searched on, and half judge the result. With fewer, hardly any gain could be told from chance.
+LEAST_VALIDATION = 100
+LEAST_TRAINING_LABELS = 20
+USUAL_SECONDS, LEAST_SECONDS, MOST_SECONDS = 300, 5, 24 * 3600
+
+
+def check_request(method: str, seconds: float) -> None:
+    if method not in METHODS:
+        raise InputError(f"Unknown search {method!r}. Use one of: {', '.join(METHODS)}.")
+    if not LEAST_SECONDS <= seconds <= MOST_SECONDS:
+        raise InputError(f"The time for tuning must be from {LEAST_SECONDS} seconds to {MOST_SECONDS // 3600} hours.")
+    if find_spec("optuna") is None:
+        raise missing_extra("Tuning", "tune")

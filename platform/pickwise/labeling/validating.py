@@ -1,0 +1,68 @@
+"""Validation samples, on which Tune compares recipes: those that follow the audit's reserve in the random order.
+
+All of such a run is a random sample of the pool, however each came by its label. None is ever an audit sample.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import BigIntegerField, Case, Q, QuerySet, When
+
+from al_engine.assurance.estimates import usable_prefix
+from al_engine.data import Ids, Labels
+from al_engine.tuning import LEAST_VALIDATION
+from pickwise import bulk
+from pickwise.pools.models import MAY_HAVE_A_LABEL, UNANSWERED, Pool, Sample
+
+REASON = "Chosen at random to compare ways of training, so it has no suggestion."
+# The run is this share of the labels, within bounds. The lower one leaves room for some to be skipped.
+SHARE, SHORTEST, LONGEST = 0.3, LEAST_VALIDATION * 6 // 5, 3000
+USABLE_ROLES = (Sample.Role.TRAIN, Sample.Role.VALIDATION)
+NO_LABEL = -1
+
+
+@dataclass(frozen=True)
+class Validation:
+    # Those to use, and each one's draw.
+    labels: Labels
+    draws: Ids
+    # How many in the run have no label.
+    unlabelled: int
+
+
+def of_pool(pool: Pool) -> Validation:
+    known = Q(role__in=USABLE_ROLES, status__in=MAY_HAVE_A_LABEL, label__isnull=False)
+    label = Case(When(known, then="label_id"), default=NO_LABEL, output_field=BigIntegerField())
+    ids, classes, draws = bulk.integer_columns(_run(pool), "pk", label, "draw")
+    labelled = classes != NO_LABEL
+    # Labels beyond a long gap are there because a strategy or an import chose them.
+    used = labelled & (np.arange(len(ids)) < usable_prefix(labelled))
+    return Validation(Labels(ids[used], classes[used]), draws[used], int((~labelled).sum()))
+
+
+def record(ids: Collection[int]) -> None:
+    """Needs the pool's lock."""
+    Sample.objects.filter(pk__in=ids, role=Sample.Role.TRAIN).update(role=Sample.Role.VALIDATION)
+
+
+def next_in_line(pool: Pool, available: QuerySet[Sample], *, leased: Collection[int]) -> Iterator[Sample]:
+    """Gives each its role as it is taken. Needs the pool's lock."""
+    run = list(_run(pool).values_list("pk", flat=True))
+    waiting = available.filter(pk__in=run, status__in=UNANSWERED, role__in=USABLE_ROLES)
+    for sample in waiting.order_by("draw"):
+        if sample.pk not in leased:
+            record([sample.pk])
+            sample.role = Sample.Role.VALIDATION
+            yield sample
+
+
+def _run(pool: Pool) -> QuerySet[Sample]:
+    labels = pool.samples.filter(status__in=MAY_HAVE_A_LABEL)[: int(LONGEST / SHARE)].count()
+    length = max(SHORTEST, int(SHARE * labels))
+    usable = [status for status in Sample.Status if status != Sample.Status.UNUSABLE]
+    # A query for each status reads a short range of the index, where one for all would sort the whole pool.
+    following = pool.samples.filter(draw__gte=pool.reserve).order_by("draw")
+    firsts = [following.filter(status=status).values_list("draw", flat=True)[:length] for status in usable]
+    draws = sorted(draw for part in firsts for draw in part)[:length]
+    return following.filter(status__in=usable, draw__lte=max(draws, default=0))
