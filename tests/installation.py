@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -14,6 +13,7 @@ import psutil
 import requests
 
 from pickwise import home
+from tests.servers import free_port
 
 ROOT = Path(__file__).resolve().parents[1]
 PASSWORD = "a long test password"
@@ -33,6 +33,13 @@ def wait_until(condition, seconds=120, every=0.05):
     return value
 
 
+def all_gone(processes):
+    try:
+        return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
 def write_files(folder, files):
     for key, data in files.items():
         (folder / key).parent.mkdir(parents=True, exist_ok=True)
@@ -44,11 +51,10 @@ class Installation:
     def __init__(self, folder, program=(sys.executable, ROOT / "manage.py"), **environment):
         self.folder, self.program, self.process = Path(folder), [str(part) for part in program], None
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.home, self.log = self.folder / "home", self.folder / "run.log"
+        self.home, self.log = Path(environment.get("PICKWISE_HOME", self.folder / "home")), self.folder / "run.log"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PICKWISE_", "DJANGO_", "PYTHONPATH"))}
         self.environment = {**inherited, "PICKWISE_HOME": str(self.home), "PICKWISE_PASSWORD": PASSWORD, **environment}
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def __enter__(self):
@@ -63,10 +69,14 @@ class Installation:
         assert not (check and result.returncode), result.stderr
         return result
 
-    def start(self, *arguments):
-        line = [*self.program, "run", *map(str, arguments), "--no-browser", "--port", str(self.port)]
-        with self.log.open("w") as log:
+    def spawn(self, *arguments):
+        with self.log.open("a") as log:
+            line = [*self.program, *map(str, arguments)]
             self.process = subprocess.Popen(line, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+
+    def start(self, *arguments):
+        self.log.unlink(missing_ok=True)
+        self.spawn("run", *arguments, "--no-browser", "--port", self.port)
         wait_until(lambda: "is running at" in self.log.read_text() or self.process.poll() is not None, 900)
         assert self.process.poll() is None, self.log.read_text()
 
@@ -83,6 +93,12 @@ class Installation:
         os.environ.update(self.environment, DJANGO_SETTINGS_MODULE="pickwise.settings")
         home.prepare()
         django.setup()
+
+    def is_up(self):
+        try:
+            return requests.get(f"{self.url}/healthz", timeout=5).ok
+        except requests.ConnectionError:
+            return False
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)

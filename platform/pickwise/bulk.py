@@ -1,14 +1,20 @@
-"""Database work on many rows at once."""
+"""Database work on many rows at once, in plain SQL where the ORM would take longer than the database."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
 from numpy.typing import NDArray
 
 T = TypeVar("T")
+# From this many rows, PostgreSQL's COPY is the faster way in.
+COPY_FROM_ROWS = 20
 
 
 def chunks(items: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
@@ -18,23 +24,72 @@ def chunks(items: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
         yield chunk
 
 
-def insert(model: type[models.Model], fields: Sequence[str], rows: Iterable[Sequence[Any]], **shared: Any) -> None:
+def insert(
+    model: type[models.Model],
+    fields: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    replacing: Sequence[str] = (),
+    /,
+    **shared: Any,
+) -> None:
     """Insert rows of plain numbers and strings, several times as fast as `bulk_create`.
 
-    `shared` holds values for every row. Other fields take their defaults.
+    `shared` holds values for every row. Other fields take their defaults. A row that has the same values in the unique
+    fields `replacing` is overwritten.
     """
-    by_name = {field.attname: field for field in model._meta.concrete_fields if not field.primary_key}
-    constant = [name for name in by_name if name not in fields]
+    connection = connections[DEFAULT_DB_ALIAS]
+    constant, target = _layout(model, tuple(fields))
     tail = tuple(
-        by_name[name].get_db_prep_save(shared.get(name, by_name[name].get_default()), connection) for name in constant
+        field.get_db_prep_save(shared[field.attname] if field.attname in shared else field.get_default(), connection)
+        for field in constant
     )
-    quote = connection.ops.quote_name
-    columns = [quote(str(by_name[name].column)) for name in (*fields, *constant)]
-    sql = (
-        f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
-    )
+    whole = [(*row, *tail) for row in rows]
+    sql = f"INSERT INTO {target} VALUES ({', '.join(['%s'] * (len(fields) + len(tail)))})"
+    if replacing:
+        others = [name for name in (*fields, *shared) if name not in replacing]
+        sql += f" ON CONFLICT ({', '.join(replacing)}) DO UPDATE SET "
+        sql += ", ".join(f'"{name}" = excluded."{name}"' for name in others)
     with connection.cursor() as cursor:
-        cursor.executemany(sql, [(*row, *tail) for row in rows])
+        if connection.vendor == "postgresql" and len(whole) >= COPY_FROM_ROWS and not replacing:
+            with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in whole:
+                    copy.write_row(row)
+        elif whole:
+            cursor.executemany(sql, whole)
+
+
+def update(model: type[models.Model], ids: Collection[int], /, **values: Any) -> int:
+    """Set columns to plain values, and return how many of the rows exist."""
+    changes = ", ".join(f'"{name}" = %s' for name in values)
+    return _change(f"UPDATE {model._meta.db_table} SET {changes} WHERE id", list(values.values()), ids)
+
+
+def delete(model: type[models.Model], column: str, among: Collection[int]) -> int:
+    """Nothing cascades."""
+    return _change(f"DELETE FROM {model._meta.db_table} WHERE {column}", [], among)
+
+
+def execute(sql: str, *values: Any) -> int:
+    """Run SQL that both databases understand, and return how many rows it changed."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [adapted(connection, value) for value in values])
+        return int(cursor.rowcount)
+
+
+def adapted(connection: BaseDatabaseWrapper, value: Any) -> Any:
+    return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
+
+
+def list_sql(connection: BaseDatabaseWrapper, item: type) -> str:
+    """What follows IN, for a list of any length that is given as one parameter, its `list_value`."""
+    if connection.vendor == "sqlite":
+        return "(SELECT value FROM json_each(%s))"
+    return f"(SELECT unnest(%s::{'bigint' if item is int else 'text'}[]))"
+
+
+def list_value(connection: BaseDatabaseWrapper, items: Iterable[Any]) -> Any:
+    return json.dumps(list(items)) if connection.vendor == "sqlite" else list(items)
 
 
 def integer_columns(queryset: models.QuerySet[Any], *columns: Any) -> NDArray[np.int64]:
@@ -46,3 +101,19 @@ def integer_columns(queryset: models.QuerySet[Any], *columns: Any) -> NDArray[np
 def tally(values: NDArray[np.int64]) -> dict[int, int]:
     distinct, counts = np.unique(values, return_counts=True)
     return dict(zip(distinct.tolist(), counts.tolist(), strict=True))
+
+
+def _change(statement: str, values: list[Any], ids: Collection[int]) -> int:
+    if len(ids) < 2:
+        return execute(f"{statement} = %s", *values, *ids) if ids else 0
+    connection = connections[DEFAULT_DB_ALIAS]
+    return execute(f"{statement} IN {list_sql(connection, int)}", *values, list_value(connection, ids))
+
+
+@cache
+def _layout(model: type[models.Model], fields: tuple[str, ...]) -> tuple[list[Any], str]:
+    """The fields that aren't among `fields`, and the table with all of the columns."""
+    by_name = {field.attname: field for field in model._meta.concrete_fields}
+    constant = [field for name, field in by_name.items() if name not in fields and not field.primary_key]
+    columns = [field.column for field in (*(by_name[name] for name in fields), *constant)]
+    return constant, '{} ("{}")'.format(model._meta.db_table, '", "'.join(map(str, columns)))

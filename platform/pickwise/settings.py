@@ -16,7 +16,8 @@ env = environ.Env()
 HOME = home.path()
 SECRET_KEY = os.environ.get("PICKWISE_SECRET_KEY", "")
 DEBUG = False
-ALLOWED_HOSTS = env.list("PICKWISE_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+ALLOWED_HOSTS = [*env.list("PICKWISE_ALLOWED_HOSTS", default=[]), "localhost", "127.0.0.1", "[::1]"]
+METRICS_TOKEN = os.environ.get("PICKWISE_METRICS_TOKEN", "")
 
 # The address of the HTTPS proxy that people reach Pickwise through, if there is one. "*" is any address.
 HTTPS_PROXY = os.environ.get("PICKWISE_HTTPS_PROXY", "")
@@ -68,6 +69,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "pickwise.web.metrics.timing",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -78,6 +80,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
+    "pickwise.web.outages.Outages",
 ]
 ROOT_URLCONF = "pickwise.urls"
 

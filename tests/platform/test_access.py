@@ -1,6 +1,7 @@
 """Every URL, with every kind of visitor. A new URL fails here until it has a rule."""
 
 import re
+from dataclasses import asdict
 from itertools import product
 
 import pytest
@@ -9,6 +10,7 @@ from django.db import transaction
 from django.urls import URLResolver, get_resolver, reverse
 from rest_framework.test import APIClient
 
+from al_engine.tuning.record import Record
 from pickwise.accounts.tokens import create_token
 from pickwise.exchange.samples import add_source
 from pickwise.jobs.models import Job
@@ -27,6 +29,7 @@ RULES = {
     "outsider": """GET home, GET account, GET api:pools, GET api:me, POST api:password, GET api:tokens, POST api:tokens,
         DELETE api:token, GET api:invitations""",
     "annotator": """GET dashboard, GET label, GET grid, GET api:pool, POST api:next, POST api:labels, GET api:image,
+        GET api:content,
         GET api:grid, POST api:grid, GET api:recent, GET api:classes, GET api:examples, POST api:leave-grid""",
     "reviewer": """GET review, GET browse, GET sample, GET similar, GET api:samples, GET api:sample, GET api:original,
         GET api:similar, GET api:counts, GET api:events, GET api:review, POST api:review, GET api:agreement,
@@ -35,11 +38,15 @@ RULES = {
         PATCH api:pool, DELETE api:pool, POST api:samples, PATCH api:sample, DELETE api:sample, POST api:label-copies,
         POST api:classes, PATCH api:class, POST api:merge, DELETE api:merge, GET api:members, PUT api:member,
         DELETE api:member, POST api:pool-invitations, DELETE api:invitation, GET api:jobs, GET api:job,
-        POST api:cancel-job, POST api:retrain, GET api:imports, POST api:imports, GET api:import, GET api:import-notes,
+        POST api:cancel-job, POST api:retrain, GET api:imports, POST api:imports, POST api:import-preview,
+        GET api:import, GET api:import-notes,
         GET api:export-csv, GET api:export, GET finish, POST api:suspects, GET api:forecasts, GET api:certifications,
         POST api:certifications, GET api:certification, POST api:conclude, POST api:cancel-certification,
+        GET tune, GET api:recipe, PUT api:recipe, GET api:tunings, POST api:tunings, GET api:tuning,
+        POST api:cancel-tuning, POST api:undo-tuning,
         DELETE api:model-labels, GET api:model, POST api:model""",
-    "admin": """GET new-pool, GET people, POST api:pools, GET api:users, PATCH api:user, POST api:reset,
+    "admin": """GET status, GET api:status, GET metrics,
+        GET new-pool, GET people, POST api:pools, GET api:users, PATCH api:user, POST api:reset,
         POST api:invitations""",
 }
 LEAST = {tuple(rule.split()): visitor for visitor, rules in RULES.items() for rule in rules.split(",")}
@@ -74,6 +81,7 @@ class World:
         for pool in self.imports:
             terms = {"max_error": 0.1, "confidence": 0.95, "attempt": 1, "started_by": self.users["admin"]}
             pool.certifications.create(state="failed", report={"tests": [], "errors": 0, "checks": 0}, **terms)
+            pool.tunings.create(job_id=0, details=asdict(Record("grid", 60)), previous_recipe={})
         storage.write(model_archive(self.pool), b"")
 
     def url(self, name, parameters, visitor, ids_from=None):
@@ -82,6 +90,7 @@ class World:
             "class|merge|examples": lambda: pool.classes.first().pk,
             "job|cancel-job": lambda: Job.objects.filter(pool_id=pool.pk).first().pk,
             ".*certification|conclude|report": lambda: pool.certifications.get().pk,
+            ".*tuning": lambda: pool.tunings.get().pk,
             "import.*": lambda: self.imports[pool].pk,
             "invitation": lambda: self.invitation.pk,
             "token": lambda: create_token(user=self.users.get(visitor, self.users["admin"]), name="Own")[0].pk,

@@ -3,11 +3,10 @@
 import socket
 import stat
 
-import psutil
 import pytest
 import requests
 
-from tests.installation import Installation, wait_until
+from tests.installation import Installation, all_gone, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -44,17 +43,6 @@ def test_a_port_in_use_gets_one_line(pickwise):
     assert f"Port {port} is in use" in line
 
 
-def is_up(pickwise):
-    try:
-        return requests.get(f"{pickwise.url}/healthz", timeout=5).ok
-    except requests.ConnectionError:
-        return False
-
-
-def all_gone(processes):
-    return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
-
-
 def test_run_is_private_restarts_a_dead_child_and_leaves_no_orphan_even_if_killed(pickwise):
     pickwise.start()
     assert stat.S_IMODE((pickwise.home / "secret-key").stat().st_mode) == 0o600
@@ -63,7 +51,7 @@ def test_run_is_private_restarts_a_dead_child_and_leaves_no_orphan_even_if_kille
     assert "URLconf" not in requests.get(f"{pickwise.url}/nothing/", timeout=5).text
 
     web.kill()
-    wait_until(lambda: all_gone([web]) and is_up(pickwise))
+    wait_until(lambda: all_gone([web]) and pickwise.is_up())
     children = pickwise.children()
     assert len(children) == 4
     pickwise.process.kill()

@@ -1,10 +1,16 @@
 import hashlib
 import secrets
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
 
+from django.db import OperationalError
+from django.db.models import F, QuerySet
+from django.db.models.lookups import GreaterThan
 from django.utils import timezone
 
 from pickwise.accounts.models import Token, User
+from pickwise.prepared import prepared
 
 # Writing the time of every use would turn each read into a write.
 USE_RESOLUTION = timedelta(minutes=10)
@@ -25,9 +31,18 @@ def create_token(*, user: User, name: str) -> tuple[Token, str]:
     return Token.objects.create(user=user, name=name, digest=digest(secret)), secret
 
 
-def use_token(secret: str) -> Token | None:
-    token = Token.objects.select_related("user").filter(digest=digest(secret), user__is_active=True).first()
+def use_token(secret: str) -> User | None:
+    """The token's user, if they are active."""
     now = timezone.now()
-    if token and (token.used_at is None or token.used_at < now - USE_RESOLUTION):
-        Token.objects.filter(pk=token.pk).update(used_at=now)
-    return token
+    user = _holder.first(digest(secret), now - USE_RESOLUTION)
+    if user and not user.used_lately:
+        # Reading must go on while the disk is full.
+        with suppress(OperationalError):
+            Token.objects.filter(digest=digest(secret)).update(used_at=now)
+    return user
+
+
+@prepared
+def _holder(hashed: str, lately: datetime) -> QuerySet[Any]:
+    holders = User.objects.filter(tokens__digest=hashed, is_active=True)
+    return holders.annotate(used_lately=GreaterThan(F("tokens__used_at"), lately))

@@ -1,17 +1,16 @@
 import sys
 from typing import Any
 
-from django.core.management import BaseCommand, call_command
-from django.db import DatabaseError, connection
+from django.core.management import BaseCommand
+from django.db import DatabaseError
 
 from al_engine.errors import InputError
-from pickwise import home
 
 
 class Command(BaseCommand):
     """Brings the database up to date first, and reports bad input in one line."""
 
-    needs_database = True
+    migrates_first = True
     requires_system_checks = []
     suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
@@ -26,8 +25,10 @@ class Command(BaseCommand):
             sys.exit(f"Error: {_cause(error)}")
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        if self.needs_database:
-            _migrate()
+        if self.migrates_first:
+            from pickwise.backups.upgrading import bring_up_to_date
+
+            bring_up_to_date()
         return super().execute(*args, **options)
 
 
@@ -39,13 +40,4 @@ def names(text: str) -> list[str]:
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    return f"the database says: {error}" if isinstance(error, DatabaseError) else str(error)
-
-
-def _migrate() -> None:
-    from django.db.migrations.executor import MigrationExecutor
-
-    with home.lock():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    return f"the database says: {' '.join(str(error).split())}" if isinstance(error, DatabaseError) else str(error)

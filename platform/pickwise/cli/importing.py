@@ -28,6 +28,8 @@ def progress_bar() -> Iterator[Progress]:
 def report_lines(report: Import) -> Iterator[str]:
     """Each part's notes, then its counts."""
     for part in (report, *report.parts.order_by("pk")):
+        if part.remark:
+            yield part.remark
         left_out = 0
         for outcome, count in reports.counts(part).items():
             most = REFUSALS_SHOWN if outcome == "refused" else OTHERS_SHOWN

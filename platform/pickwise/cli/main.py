@@ -13,8 +13,11 @@ COMMANDS = {
     "token": "Print a new API token for a user",
     "add": "Add samples to a pool, creating it if need be",
     "ingest": "Add labels from a file",
+    "tune": "Search for a better way to train a pool's model",
     "export": "Write a pool's labels and predictions to a file",
     "export-model": "Write a pool's trained model to a folder",
+    "backup": "Write all data to one file, while people go on labelling",
+    "restore": "Put a backup into an empty installation",
     "predict": "Label new files with an exported model",
     "simulate": "Replay labelled data through the engine, and report accuracy by number of labels",
 }
@@ -35,7 +38,7 @@ def main() -> None:
             _set_up_django()
         if name in COMMANDS:
             command = import_module(f"pickwise.cli.commands.{name.replace('-', '_')}").Command()
-            command.needs_database = name not in WITHOUT_A_HOME
+            command.migrates_first &= name not in WITHOUT_A_HOME
             command.run_from_argv(["pickwise", *sys.argv[1:]])
         else:
             from django.core.management import execute_from_command_line

@@ -11,10 +11,12 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from pickwise import bulk
 from pickwise.jobs.models import LIVE, Job
 from pickwise.jobs.registry import kinds
 
 RESEND_AFTER = timedelta(seconds=10)
+TOUCH_IF_DUE = """UPDATE jobs_job SET stage = stage WHERE "key" = %s AND state = 'queued' AND run_after <= %s"""
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +35,10 @@ def ensure(name: str, *, pool_id: int, delay: float = 0) -> None:
     now = timezone.now()
     key, run_after = f"{name}:{pool_id}", now + timedelta(seconds=delay)
     with transaction.atomic(savepoint=False):
-        waiting = Job.objects.filter(key=key, state=Job.State.QUEUED)
         # A write, not a read: no worker can claim the job before the caller's changes are committed.
-        if waiting.filter(run_after__lte=now).update(key=key):
+        if bulk.execute(TOUCH_IF_DUE, key, now):
             return
+        waiting = Job.objects.filter(key=key, state=Job.State.QUEUED)
         if waiting.update(run_after=run_after):
             if not delay:
                 _send_on_commit(waiting.get())

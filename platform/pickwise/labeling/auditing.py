@@ -1,12 +1,15 @@
 """Drawing audit samples: the reserve, in rising order of draw. Any first part of that order is a random sample."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
+from pickwise import bulk
 from pickwise.jobs import queueing
-from pickwise.pools.models import UNANSWERED, Pool, Sample
+from pickwise.labeling.models import Event
+from pickwise.pools.models import Pool, Sample
+from pickwise.prepared import prepared
 
 T = TypeVar("T")
 HELD_OUT_AT_ONCE = 300
@@ -15,13 +18,6 @@ HELD_OUT_AT_ONCE = 300
 def reserve(pool: Pool) -> QuerySet[Sample]:
     # Naming every status lets the query read its range of the index.
     return Sample.objects.filter(pool=pool, status__in=Sample.Status.values, draw__lt=pool.reserve).order_by("draw")
-
-
-def next_in_line(pool: Pool, available: QuerySet[Sample], *, leased: Collection[int]) -> Iterator[Sample]:
-    unanswered = available.filter(pool=pool, status__in=UNANSWERED, draw__lt=pool.reserve)
-    for sample in unanswered.exclude(role=Sample.Role.CHECK).order_by("draw").iterator(chunk_size=20):
-        if sample.pk not in leased:
-            yield sample
 
 
 def mix(pool: Pool, others: Iterator[T], audits: Iterator[T]) -> Iterator[T]:
@@ -44,16 +40,26 @@ def hold_out(pool: Pool, drawn: Sequence[Sample]) -> None:
     the training set, and count once a model has been trained without them.
     """
     if drawn:
-        passed = reserve(pool).filter(draw__lte=max(sample.draw for sample in drawn), role=Sample.Role.TRAIN)
-        passed.filter(status__in=UNANSWERED, events=None).update(role=Sample.Role.AUDIT)
-        if passed.update(role=Sample.Role.AUDIT, holdout=pool.holdouts + 1):
+        passed = _passed(pool.pk, max(sample.draw for sample in drawn))
+        bulk.update(Sample, [pk for pk, seen in passed if not seen], role=Sample.Role.AUDIT.value)
+        labelled = [pk for pk, seen in passed if seen]
+        if bulk.update(Sample, labelled, role=Sample.Role.AUDIT.value, holdout=pool.holdouts + 1):
             pool.holdouts += 1
             queueing.ensure("refresh", pool_id=pool.pk)
     for sample in drawn:
         sample.role = Sample.Role.AUDIT
-    pool.save(update_fields=["audit_credit", "holdouts"])
+    bulk.update(Pool, [pool.pk], audit_credit=pool.audit_credit, holdouts=pool.holdouts)
 
 
 def hold_out_labelled(pool: Pool) -> None:
     """For when an audit is asked for, and the reserve has no sample left to label. Needs the pool's lock."""
     hold_out(pool, list(reserve(pool).exclude(role=Sample.Role.CHECK)[:HELD_OUT_AT_ONCE]))
+
+
+@prepared
+def _passed(pool_id: int, draw: int) -> QuerySet[Sample, tuple[int, bool]]:
+    """The training samples up to a draw, and whether a model may have learnt from each."""
+    passed = Sample.objects.filter(
+        pool=pool_id, status__in=Sample.Status.values, draw__lte=draw, role=Sample.Role.TRAIN
+    )
+    return passed.values_list("pk", Exists(Event.objects.filter(sample=OuterRef("pk"))))

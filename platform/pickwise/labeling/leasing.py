@@ -1,18 +1,20 @@
 """The leases that keep more people than a sample needs from labelling it."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import LessThan
 from django.utils import timezone
 
+from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.labeling.models import Answer, Lease
 from pickwise.labeling.rankings import Guess
 from pickwise.pools.models import WANTED, Pool, Sample
+from pickwise.prepared import prepared
 
 LIFETIME = timedelta(minutes=10)
 UNDONE = "You took back your answer."
@@ -30,33 +32,38 @@ def live_leases(pool: Pool) -> QuerySet[Lease]:
 
 
 def with_room(pool: Pool, user: User, samples: QuerySet[Sample]) -> QuerySet[Sample]:
+    return having_room(samples, pool.pk, user.pk, timezone.now())
+
+
+def having_room(samples: QuerySet[Sample], pool_id: int, user_id: int, now: datetime) -> QuerySet[Sample]:
     """Those that the user hasn't answered or skipped, and whose overlap isn't filled by answers and live leases."""
-    others = Lease.objects.filter(sample=OuterRef("pk"), expires_at__gt=timezone.now()).exclude(user=user)
+    others = Lease.objects.filter(sample=OuterRef("pk"), expires_at__gt=now).exclude(user=user_id)
     leased = Coalesce(Subquery(others.values("sample").annotate(count=Count("pk")).values("count")), 0)
+    # `Pool.answers_needed`, in SQL.
+    pool = Pool.objects.filter(pk=pool_id)
+    overlapped: LessThan[int] = LessThan(F("draw") % 100, Subquery(pool.values("overlap_percent")))
+    needed = Case(When(overlapped, then=Subquery(pool.values("overlap"))), default=1, output_field=IntegerField())
     return samples.filter(
-        ~Exists(Answer.objects.filter(sample=OuterRef("pk"), user=user)),
-        LessThan(F("answer_count") + leased, pool.answers_needed_in_sql()),
+        ~Exists(Answer.objects.filter(sample=OuterRef("pk"), user=user_id)),
+        LessThan(F("answer_count") + leased, needed),
     )
+
+
+@prepared
+def held_by(pool_id: int, user_id: int) -> QuerySet[Lease]:
+    """Expired ones too."""
+    return Lease.objects.filter(pool=pool_id, user=user_id).defer("expires_at")
 
 
 def lease(pool: Pool, user: User, served: Sequence[Served], *, in_grid: bool = False) -> None:
     """Give or renew leases. Needs the pool's lock, under which the samples were found to have room."""
-    expires_at = timezone.now() + LIFETIME
-    leases = [
-        Lease(
-            pool=pool,
-            user=user,
-            sample=item.sample,
-            expires_at=expires_at,
-            in_grid=in_grid,
-            reason=item.reason[:300],
-            ranking_version=item.ranking_version,
-            suggestion=item.suggestions[0].label_class if item.suggestions else None,
-        )
-        for item in served
+    rows = [
+        (sample.pk, reason[:300], version, suggestions[0].label_class.pk if suggestions else None)
+        for sample, reason, version, suggestions in served
     ]
-    renewed = ["expires_at", "in_grid", "reason", "ranking_version", "suggestion"]
-    Lease.objects.bulk_create(leases, update_conflicts=True, unique_fields=["sample", "user"], update_fields=renewed)
+    shared = {"pool_id": pool.pk, "user_id": user.pk, "expires_at": timezone.now() + LIFETIME, "in_grid": in_grid}
+    fields = ("sample_id", "reason", "ranking_version", "suggestion_id")
+    bulk.insert(Lease, fields, rows, ("sample_id", "user_id"), **shared)
 
 
 def give_back(*, pool: Pool, user: User, sample_ids: Sequence[int], in_grid: bool) -> None:

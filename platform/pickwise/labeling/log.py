@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
+
 from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.jobs import queueing
 from pickwise.labeling.models import Action, Event, Via
 from pickwise.pools.models import Pool, Source
+from pickwise.prepared import prepared
 
 
 class NewEvent(NamedTuple):
@@ -32,7 +35,7 @@ def append(*, pool: Pool, user: User | None, events: Sequence[NewEvent]) -> None
     rows = ((*event, sequence) for sequence, event in enumerate(events, pool.sequence + 1))
     bulk.insert(Event, (*NewEvent._fields, "sequence"), rows, pool_id=pool.pk, user_id=user and user.pk)
     pool.sequence += len(events)
-    pool.save(update_fields=["sequence"])
+    bulk.update(Pool, [pool.pk], sequence=pool.sequence)
     queueing.ensure("refresh", pool_id=pool.pk)
 
 
@@ -45,8 +48,11 @@ def note(pool: Pool, user: User, action: Action, via: Via, **ids: Any) -> None:
 def known_client_ids(*, pool: Pool, user: User | None, among: Sequence[str]) -> dict[str, int | None]:
     """Those client ids that the log holds already, each with its sample."""
     wanted = [client_id for client_id in among if client_id]
-    if not wanted:
-        return {}
+    return dict(_with_client_ids(pool.pk, user.pk, wanted)) if wanted and user else {}
+
+
+@prepared
+def _with_client_ids(pool_id: int, user_id: int, among: Sequence[str]) -> QuerySet[Event, tuple[str, int | None]]:
     # `client_id__gt` repeats the condition of the index, which is used only then.
-    events = Event.objects.filter(pool=pool, user=user, client_id__in=wanted, client_id__gt="")
-    return dict(events.values_list("client_id", "sample_id"))
+    events = Event.objects.filter(pool=pool_id, user=user_id, client_id__in=among, client_id__gt="")
+    return events.values_list("client_id", "sample_id")

@@ -8,7 +8,7 @@ from itertools import pairwise
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from pickwise.accounts.models import User
-from pickwise.labeling import agreement, serving
+from pickwise.labeling import agreement, offering
 from pickwise.labeling.models import Action, Answer, Event
 from pickwise.pools.models import ANSWERED, NOT_OPEN, WANTED, Pool, Sample, Source
 
@@ -92,7 +92,7 @@ def why_nothing_is_served(pool: Pool, user: User) -> str:
     wanted = pool.samples.filter(status__in=WANTED)
     mine = Answer.objects.filter(sample=OuterRef("pk"), user=user)
     fresh = wanted.filter(~Exists(mine))
-    if waiting := fresh.filter(Q(status=Sample.Status.PARTIAL) | ~Exists(serving.answered_copies())).count():
+    if waiting := fresh.filter(Q(status=Sample.Status.PARTIAL) | ~Exists(offering.answered_copies())).count():
         return f"Other people are holding the last {_samples(waiting)}. Those they don't answer come back in minutes."
     skipped = wanted.filter(Exists(mine.filter(action=Action.SKIP))).count()
     counts = {

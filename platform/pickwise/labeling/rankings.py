@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from django.db.models import QuerySet
 from django.utils import timezone
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,6 +14,7 @@ from pickwise.labeling import scoring
 from pickwise.labeling.models import Ranking
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import LabelClass, Pool
+from pickwise.prepared import prepared
 
 NO_CLASS = 0
 
@@ -71,7 +73,12 @@ def publish(*, pool: Pool, ranking: data.Ranking, sequence: int, holdouts: int, 
 
 
 def latest(pool: Pool) -> Ranking | None:
-    return Ranking.objects.filter(pool=pool).first()
+    return _of_pool.first(pool.pk)
+
+
+@prepared
+def _of_pool(pool_id: int) -> QuerySet[Ranking]:
+    return Ranking.objects.filter(pool=pool_id)
 
 
 def predictions(pool: Pool, ranking: Ranking | None) -> data.Predictions | None:

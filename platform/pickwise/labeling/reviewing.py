@@ -4,7 +4,7 @@ from typing import NamedTuple
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from pickwise.labeling.models import Action, Answer, Event, Suspect, Via
-from pickwise.pools.models import Pool, Sample
+from pickwise.pools.models import LEARNT_FROM, Pool, Sample
 
 
 class Opinion(NamedTuple):
@@ -31,4 +31,4 @@ def suspects(pool: Pool) -> QuerySet[Suspect]:
     """Those whose label is still the doubted one, and that no reviewer has decided."""
     undo = Event.objects.filter(sample=OuterRef("sample"), undoes=OuterRef("sequence"))
     decision = Event.objects.filter(~Exists(undo), sample=OuterRef("sample"), via=Via.REVIEW, undoes=None)
-    return pool.suspects.filter(~Exists(decision), sample__label=F("label"), sample__role=Sample.Role.TRAIN)
+    return pool.suspects.filter(~Exists(decision), sample__label=F("label"), sample__role__in=LEARNT_FROM)

@@ -3,38 +3,49 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain, islice
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
-
 from pickwise.accounts.models import User
-from pickwise.labeling import auditing, leasing, rankings, scoring
+from pickwise.labeling import auditing, leasing, rankings, scoring, validating
 from pickwise.labeling.leasing import Served
-from pickwise.labeling.models import Lease, Ranking
+from pickwise.labeling.models import Ranking
+from pickwise.labeling.offering import Offers
+from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import UNANSWERED, WANTED, Pool, Sample
+from pickwise.pools.models import Pool, Sample
 
 MOST_AT_ONCE = 1000
 LEAST_SUGGESTED = 0.01
+# About how many of the samples at the head of the queue have to be passed over.
+HELD_BY_OTHERS = 10
 
 SECOND_OPINION = "This sample needs more than one opinion."
 RANDOM = "Chosen at random."
 AUDIT = "Chosen at random to measure the model, so it has no suggestion."
 CHECK = "A random check of the model before it labels the rest, so it has no suggestion."
+COPY = "It is an exact copy of another sample."
 PICKED_OUT = "You picked this out of the grid."
 
 
-def next_samples(*, pool: Pool, user: User, count: int, audit_only: bool = False) -> list[Served]:
+def next_samples(
+    *, pool: Pool, user: User, count: int, audit_only: bool = False, validation_only: bool = False
+) -> list[Served]:
     """Lease up to `count` samples. The user's own unanswered leases come first, and count."""
     with locked(pool):
         ranking = rankings.latest(pool)
-        available = leasing.with_room(pool, user, Sample.objects.defer("metadata", "file", "created_at"))
-        held = _still_held(pool, user, available)
+        offers = Offers(pool, user)
+        held = _still_held(offers, user)
         held_ids = {item.sample.pk for item in held}
-        audits = (Served(sample, AUDIT) for sample in auditing.next_in_line(pool, available, leased=held_ids))
+        audits = (Served(sample, AUDIT) for sample in offers.audits() if sample.pk not in held_ids)
         if audit_only:
             offered = chain((item for item in held if item.sample.role == Sample.Role.AUDIT), audits)
+        elif validation_only:
+            drawn = validating.next_in_line(pool, leasing.with_room(pool, user, Sample.objects.all()), leased=held_ids)
+            own = (item for item in held if item.sample.role == Sample.Role.VALIDATION)
+            offered = chain(own, (Served(sample, validating.REASON) for sample in drawn))
         else:
-            others = _unlike(held, _in_order(pool, available, ranking, count + len(held)), by=_content)
+            others = _unlike(held, _in_order(offers, ranking, count), by=_content)
+            if kinds.of(pool).asks_about_copies:
+                others = chain(others, (Served(sample, COPY) for sample in offers.copies()))
             offered = chain(held, auditing.mix(pool, others, audits))
         chosen = list(islice(_unlike([], offered, by=lambda sample: sample.pk), count))
 
@@ -48,42 +59,27 @@ def next_samples(*, pool: Pool, user: User, count: int, audit_only: bool = False
     return served
 
 
-def answered_copies() -> QuerySet[Sample]:
-    """A subquery: the samples with the outer one's content that have been answered."""
-    return Sample.objects.filter(digest=OuterRef("digest"), pool=OuterRef("pool")).exclude(status__in=UNANSWERED)
-
-
-def _still_held(pool: Pool, user: User, available: QuerySet[Sample]) -> list[Served]:
-    leases = list(Lease.objects.filter(pool=pool, user=user, in_grid=False))
+def _still_held(offers: Offers, user: User) -> list[Served]:
+    leases = [own for own in leasing.held_by(offers.pool.pk, user.pk) if not own.in_grid]
     if not leases:
         return []
     leases.sort(key=lambda own: (own.reason != PICKED_OUT, own.pk))
-    wanted = available.filter(Q(status__in=WANTED) | Q(status=Sample.Status.MODEL, role=Sample.Role.AUDIT))
-    samples = wanted.in_bulk([own.sample_id for own in leases])
+    samples = offers.still_wanted([own.sample_id for own in leases])
     return [
         Served(samples[own.sample_id], own.reason, own.ranking_version) for own in leases if own.sample_id in samples
     ]
 
 
-def _in_order(pool: Pool, available: QuerySet[Sample], ranking: Ranking | None, enough: int) -> Iterator[Served]:
-    """Lazy, so that a request pays only for the sources that it reaches."""
-    if pool.checking:
-        # In a random order, so that their confidence doesn't show.
-        checks = available.filter(pk__in=pool.check_ids, status__in=WANTED).order_by("-draw")
-        yield from (Served(sample, CHECK) for sample in checks[:enough])
-    if pool.overlap > 1:
-        half_done = available.filter(pool=pool, status=Sample.Status.PARTIAL).order_by("-draw")
-        yield from (Served(sample, SECOND_OPINION) for sample in half_done[:enough])
-    fresh = available.filter(~Exists(answered_copies()), status=Sample.Status.OPEN)
+def _in_order(offers: Offers, ranking: Ranking | None, count: int) -> Iterator[Served]:
+    if offers.pool.checking:
+        yield from (Served(sample, CHECK) for sample in offers.checks())
+    if offers.pool.overlap > 1:
+        yield from (Served(sample, SECOND_OPINION) for sample in offers.half_done())
     if ranking:
-        step = enough + 30
-        for start in range(0, len(ranking.queue), step):
-            reasons = dict(ranking.queue[start : start + step])
-            samples = fresh.in_bulk(reasons)
-            yield from (Served(samples[pk], why, ranking.version) for pk, why in reasons.items() if pk in samples)
-    # From the top down, which reaches the reserve last and leaves what remains of it a random sample.
-    for sample in fresh.filter(pool=pool).order_by("-draw").iterator(chunk_size=enough):
-        yield Served(sample, RANDOM)
+        reasons = dict(ranking.queue)
+        for sample in offers.queued(list(reasons), at_once=count + HELD_BY_OTHERS):
+            yield Served(sample, reasons[sample.pk], ranking.version)
+    yield from (Served(sample, RANDOM) for sample in offers.random())
 
 
 def _content(sample: Sample) -> Hashable:

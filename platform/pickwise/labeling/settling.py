@@ -1,7 +1,9 @@
 """Keeps what is derived from the log, each sample's consensus and each person's answer, in step with it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
 
 from django.db.models import BigIntegerField, Case, F, QuerySet, When
 
@@ -10,23 +12,27 @@ from pickwise.labeling.consensus import Entry, Verdict, standing, verdict
 from pickwise.labeling.models import Answer, Event
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Sample, Source
+from pickwise.prepared import prepared
 
 Histories = dict[int, list[Entry]]
 
 
 def histories(sample_ids: Iterable[int]) -> Histories:
     found: Histories = {sample_id: [] for sample_id in sample_ids}
-    for ids in bulk.chunks(found):
-        events = Event.objects.filter(sample_id__in=ids).order_by("sequence")
-        for sample_id, *entry in events.values_list("sample_id", *Entry._fields):
-            found[sample_id].append(Entry._make(entry))
+    for sample_id, *entry in _events_of(list(found)):
+        found[sample_id].append(Entry._make(entry))
     return found
+
+
+@prepared
+def _events_of(ids: Sequence[int]) -> QuerySet[Event, tuple[Any, ...]]:
+    return Event.objects.filter(sample_id__in=ids).order_by("sequence").values_list("sample_id", *Entry._fields)
 
 
 def settle(*, classes: Classes, samples: Histories, draws: Mapping[int, int]) -> None:
     """Write what these whole histories add up to. Needs the pool's lock."""
     pool = classes.pool
-    merged = {class_id: classes.current(class_id).pk for class_id in classes.by_id}.__getitem__
+    merged = cache(lambda class_id: classes.current(class_id).pk)
     by_verdict: dict[Verdict, list[int]] = defaultdict(list)
     answered, answers = [], []
     for sample_id, history in samples.items():
@@ -39,12 +45,11 @@ def settle(*, classes: Classes, samples: Histories, draws: Mapping[int, int]) ->
                 answers.append((sample_id, entry.user_id, entry.action, label_id, entry.sequence))
 
     for outcome, sample_ids in by_verdict.items():
-        for ids in bulk.chunks(sample_ids):
-            Sample.objects.filter(pk__in=ids).update(**outcome._asdict())
-            if outcome.status == Sample.Status.OPEN and pool.certified_at is not None:
+        bulk.update(Sample, sample_ids, **outcome._asdict())
+        if outcome.status == Sample.Status.OPEN and pool.certified_at is not None:
+            for ids in bulk.chunks(sample_ids):
                 show_model_labels(classes, Sample.objects.filter(pk__in=ids))
-    for ids in bulk.chunks(answered):
-        Answer.objects.filter(sample_id__in=ids).delete()
+    bulk.delete(Answer, "sample_id", answered)
     if answers:
         bulk.insert(Answer, ("sample_id", "user_id", "action", "label_id", "sequence"), answers, pool_id=pool.pk)
 

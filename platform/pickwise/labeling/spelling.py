@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from al_engine.errors import InputError
 from al_engine.io.matching import ClassMatcher, KeyMatcher
-from pickwise.labeling.submitting import Row
+from pickwise.labeling.submitting import Row, by_key
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Pool
 
@@ -13,10 +13,13 @@ def respell(pool: Pool, rows: Mapping[int, Row]) -> tuple[dict[int, Row], dict[i
     """The rows with the pool's own spellings, and the reasons for those that are ambiguous or unknown."""
     keys = {row.key for row in rows.values() if row.key is not None}
     names = {row.label for row in rows.values() if isinstance(row.label, str)}
-    known = set(pool.samples.filter(key__in=keys).values_list("key", flat=True))
+    known = {key for _, key, _, _ in by_key(pool.pk, list(keys))} if keys else set()
+    classes = Classes(pool) if names else None
+    if known == keys and (classes is None or all(map(classes.named, names))):
+        return dict(rows), {}
     all_keys = known if known == keys else set(pool.samples.values_list("key", flat=True))
     key_matcher = KeyMatcher(all_keys, among=sorted(keys))
-    class_matcher = ClassMatcher(Classes(pool).every_name() if names else {})
+    class_matcher = ClassMatcher(classes.every_name() if classes else {})
     respelt, rejected = {}, {}
     for index, row in rows.items():
         try:

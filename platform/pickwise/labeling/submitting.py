@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from al_engine.errors import InputError
 from pickwise import bulk
@@ -15,6 +16,7 @@ from pickwise.labeling.models import Action, Lease, Via
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool, Sample, Source
+from pickwise.prepared import prepared
 
 MOST_ROWS = 10_000
 ANSWERS = (Action.LABEL, Action.SKIP, Action.UNSURE, Action.UNUSABLE, Action.UNDO)
@@ -82,6 +84,16 @@ def submit(
     return batch.outcome
 
 
+@prepared
+def by_key(pool_id: int, keys: Sequence[str]) -> QuerySet[Sample, tuple[int, str, int, int | None]]:
+    return Sample.objects.filter(pool=pool_id, key__in=keys).values_list("pk", "key", "draw", "label")
+
+
+@prepared
+def _by_id(ids: Sequence[int]) -> QuerySet[Sample, tuple[int, str, int, int | None, int]]:
+    return Sample.objects.filter(pk__in=ids).values_list("pk", "key", "draw", "label", "pool")
+
+
 class _Batch:
     """Applies rows in order to histories held in memory, so that a row sees those before it."""
 
@@ -97,15 +109,14 @@ class _Batch:
         found: list[tuple[int, str, int, int | None]] = []
         if ids := [row.sample for row in rows if row.sample is not None]:
             # The pool is checked afterwards, or SQLite may scan its index and not use the primary key.
-            by_id = Sample.objects.filter(pk__in=ids).values_list("pk", "key", "draw", "label", "pool")
-            found += [sample[:4] for sample in by_id if sample[4] == pool.pk]
+            found += [sample[:4] for sample in _by_id(ids) if sample[4] == pool.pk]
         if keys := [row.key for row in rows if row.key is not None]:
-            found += Sample.objects.filter(pool=pool, key__in=keys).values_list("pk", "key", "draw", "label")
+            found += by_key(pool.pk, keys)
         self.ids = {key: pk for pk, key, _, _ in found}
         self.draws = {pk: draw for pk, _, draw, _ in found}
         self.labels = {pk: label for pk, _, _, label in found}
         self.histories = settling.histories(self.draws)
-        leases = Lease.objects.filter(pool=pool, user=user) if user else Lease.objects.none()
+        leases = leasing.held_by(pool.pk, user.pk) if user else []
         self.leases = {lease.sample_id: lease for lease in leases}
         self.client_ids = log.known_client_ids(pool=pool, user=user, among=[row.client_id for row in rows])
 
@@ -146,8 +157,7 @@ class _Batch:
         touched = {event.sample_id: event for event in self.events if event.sample_id}
         log.append(pool=self.pool, user=self.user, events=self.events)
         settling.settle(classes=self.classes, samples={pk: self.histories[pk] for pk in touched}, draws=self.draws)
-        for ids in bulk.chunks(self.leases[pk].pk for pk in touched if pk in self.leases):
-            Lease.objects.filter(pk__in=ids).delete()
+        bulk.delete(Lease, "id", [self.leases[pk].pk for pk in touched if pk in self.leases])
         undone = [pk for pk, event in touched.items() if event.undoes and event.source == Source.HUMAN]
         if undone and self.user and self.via != Via.REVIEW:
             leasing.give_back(pool=self.pool, user=self.user, sample_ids=undone, in_grid=self.via == Via.GRID)

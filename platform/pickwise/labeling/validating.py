@@ -10,7 +10,7 @@ import numpy as np
 from django.db.models import BigIntegerField, Case, Q, QuerySet, When
 
 from al_engine.assurance.estimates import usable_prefix
-from al_engine.data import Ids, Labels
+from al_engine.data import Labels
 from al_engine.tuning import LEAST_VALIDATION
 from pickwise import bulk
 from pickwise.pools.models import MAY_HAVE_A_LABEL, UNANSWERED, Pool, Sample
@@ -24,21 +24,24 @@ NO_LABEL = -1
 
 @dataclass(frozen=True)
 class Validation:
-    # Those to use, and each one's draw.
     labels: Labels
-    draws: Ids
-    # How many in the run have no label.
+    # How long the run is, and how many in it have no label.
+    size: int
     unlabelled: int
+
+    @property
+    def can_be_enough(self) -> bool:
+        return self.size >= LEAST_VALIDATION
 
 
 def of_pool(pool: Pool) -> Validation:
     known = Q(role__in=USABLE_ROLES, status__in=MAY_HAVE_A_LABEL, label__isnull=False)
     label = Case(When(known, then="label_id"), default=NO_LABEL, output_field=BigIntegerField())
-    ids, classes, draws = bulk.integer_columns(_run(pool), "pk", label, "draw")
+    ids, classes = bulk.integer_columns(_run(pool), "pk", label)
     labelled = classes != NO_LABEL
     # Labels beyond a long gap are there because a strategy or an import chose them.
     used = labelled & (np.arange(len(ids)) < usable_prefix(labelled))
-    return Validation(Labels(ids[used], classes[used]), draws[used], int((~labelled).sum()))
+    return Validation(Labels(ids[used], classes[used]), len(ids), int((~labelled).sum()))
 
 
 def record(ids: Collection[int]) -> None:

@@ -23,7 +23,7 @@ from pickwise.learning.audit import Audit
 from pickwise.learning.models import Certification
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import ANSWERED, NOT_OPEN, Pool, Sample, Source
+from pickwise.pools.models import ANSWERED, LEARNT_FROM, NOT_OPEN, Pool, Sample, Source
 from pickwise.storage import storage
 
 State = Certification.State
@@ -123,7 +123,7 @@ def conclude(certification: Certification) -> None:
         said = np.array([settled.get(pk, NO_CLASS) for pk in frozen.ids[places].tolist()], np.int64)
         predicted = classes.after_merges(frozen.classes)
         wrong = said != predicted[places]
-        still_open = pool.samples.filter(status=Sample.Status.OPEN, role=Sample.Role.TRAIN)
+        still_open = pool.samples.filter(status=Sample.Status.OPEN, role__in=LEARNT_FROM)
         unlabelled = np.isin(frozen.ids, bulk.integer_columns(still_open, "pk")[0])
 
         tests = certificate.judge(certification.terms, certification.reach, places, wrong, unlabelled)

@@ -1,14 +1,16 @@
 """Who may do what in a pool."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import Http404
 
 from pickwise.accounts import invitations
 from pickwise.accounts.models import Invitation, User
 from pickwise.pools.models import InvitedMember, Member, Pool, Role
+from pickwise.prepared import prepared
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,18 @@ class Access:
 
 def authorize(*, user: User, slug: str, role: Role) -> Access:
     """Fetch a pool for someone who needs a role in it. To an outsider, it doesn't exist."""
-    if user.is_admin:
-        if pool := Pool.objects.filter(slug=slug).first():
-            return Access(user, pool, Role.MANAGER)
-    elif member := Member.objects.select_related("pool").filter(user=user, pool__slug=slug).first():
-        access = Access(user, member.pool, Role(member.role))
-        access.require(role)
-        return access
-    raise Http404("There is no such pool, or you aren't a member of it.")
+    pool = _with_role.first(slug, user.pk)
+    if pool is None or not (user.is_admin or pool.role):
+        raise Http404("There is no such pool, or you aren't a member of it.")
+    access = Access(user, pool, Role.MANAGER if user.is_admin else Role(pool.role))
+    access.require(role)
+    return access
+
+
+@prepared
+def _with_role(slug: str, user_id: int) -> QuerySet[Any]:
+    member = Member.objects.filter(pool=OuterRef("pk"), user=user_id)
+    return Pool.objects.filter(slug=slug).annotate(role=Subquery(member.values("role")))
 
 
 def pools_of(user: User) -> QuerySet[Pool]:

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+from django.db.models import QuerySet
 
 from al_engine.data import Ids
 from al_engine.errors import InputError
 from pickwise.pools.locking import locked
 from pickwise.pools.models import FormerName, LabelClass, Pool, Sample
+from pickwise.prepared import prepared
 
 MOST_CLASSES = 5000
 LONGEST_NAME = 200
@@ -22,12 +24,17 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
 
 
+@prepared
+def _classes_of(pool_id: int) -> QuerySet[LabelClass]:
+    return LabelClass.objects.filter(pool=pool_id)
+
+
 class Classes:
     """A snapshot of a pool's classes, for looking many up."""
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.by_id = {label_class.pk: label_class for label_class in LabelClass.objects.filter(pool=pool)}
+        self.by_id = {label_class.pk: label_class for label_class in _classes_of(pool.pk)}
         self._by_name = {label_class.name: label_class for label_class in self.by_id.values()}
 
     @cached_property

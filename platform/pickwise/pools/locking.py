@@ -3,10 +3,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import QuerySet
 
 from al_engine.errors import InputError
+from pickwise import bulk
 from pickwise.pools.models import Pool
+from pickwise.prepared import prepared
 
 # SQLite's waiting writers sleep and try again, for ever longer. This process's threads queue here instead.
 _turn = threading.Lock()
@@ -20,10 +22,15 @@ def locked(pool: Pool, *, even_archived: bool = False) -> Iterator[None]:
     """
     takes_turn = connection.vendor == "sqlite" and not connection.in_atomic_block
     with _turn if takes_turn else nullcontext(), transaction.atomic():
-        if not Pool.objects.filter(pk=pool.pk).update(sequence=F("sequence")):
+        if not bulk.execute("UPDATE pools_pool SET sequence = sequence WHERE id = %s", pool.pk):
             raise InputError("This pool has been deleted.")
-        pool.refresh_from_db()
+        vars(pool).update(vars(_latest(pool.pk)[0]))
         vars(pool).pop("check_ids", None)
         if pool.archived and not even_archived:
             raise InputError("This pool is archived, so it can't be changed. A manager can restore it in its settings.")
         yield
+
+
+@prepared
+def _latest(pool_id: int) -> QuerySet[Pool]:
+    return Pool.objects.filter(pk=pool_id)

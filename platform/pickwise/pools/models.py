@@ -6,12 +6,12 @@ from functools import cached_property
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models.lookups import LessThan
 from django.utils import timezone
 
 from al_engine.config import Config
 from al_engine.training.recipe import Recipe
 from pickwise.accounts.models import Invitation, User
+from pickwise.fields import OrderedJSONField
 
 DRAW_RANGE = 2**62
 
@@ -105,13 +105,6 @@ class Pool(models.Model):
     def answers_needed(self, draw: int) -> int:
         # The low digits, as the high ones decide the reserve and the random order.
         return self.overlap if draw % 100 < self.overlap_percent else 1
-
-    def answers_needed_in_sql(self) -> models.Expression:
-        """`answers_needed`, for a query on samples."""
-        if self.overlap == 1:
-            return models.Value(1)
-        overlapped: LessThan[int] = LessThan(models.F("draw") % 100, self.overlap_percent)
-        return models.Case(models.When(overlapped, then=self.overlap), default=1)
 
 
 class Role(models.TextChoices):
@@ -209,7 +202,7 @@ class Sample(models.Model):
     file = models.CharField(max_length=200)
     width = models.PositiveIntegerField(default=0)
     height = models.PositiveIntegerField(default=0)
-    metadata = models.JSONField(default=dict)
+    metadata = OrderedJSONField(default=dict)
     # A seeded random number below DRAW_RANGE.
     draw = models.BigIntegerField()
     role = models.CharField(max_length=10, choices=Role, default=Role.TRAIN)
@@ -275,6 +268,7 @@ class Erased(models.Model):
         return hashlib.sha256(f"{digest}{unicodedata.normalize('NFC', key)}".encode()).hexdigest()
 
 
+LEARNT_FROM = [Sample.Role.TRAIN, Sample.Role.VALIDATION]
 WANTED = [Sample.Status.OPEN, Sample.Status.PARTIAL]
 UNANSWERED = [Sample.Status.OPEN, Sample.Status.MODEL]
 ANSWERED = [status for status in Sample.Status if status not in UNANSWERED]

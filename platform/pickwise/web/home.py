@@ -1,9 +1,7 @@
-from django.db import connection
-from django.http import HttpRequest, HttpResponse
-
 from pickwise.accounts.models import User
 from pickwise.labeling import progress
 from pickwise.pools.access import pools_of
+from pickwise.pools.kinds import KINDS
 from pickwise.pools.models import Pool
 from pickwise.web.base import Context, site_page
 from pickwise.web.wording import CHOICES
@@ -17,9 +15,4 @@ def home(user: User) -> Context:
 
 @site_page("new_pool.html", admin=True)
 def new_pool(user: User) -> Context:
-    return {"options": Pool(), **CHOICES}
-
-
-def health(request: HttpRequest) -> HttpResponse:
-    connection.ensure_connection()
-    return HttpResponse("ok\n", "text/plain")
+    return {"options": Pool(), "kinds": KINDS, **CHOICES}

@@ -24,14 +24,14 @@ from pickwise.jobs.supervisor import Supervisor
 from pickwise.pools.models import Pool
 from pickwise.pools.pools import ensure_pool, pool_named, slug_for
 
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
+SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".txt")
 
 
 class Command(base.Command):
     help = "Start the web server and the workers. Running it again resumes, and adds any new files of SOURCE."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("source", nargs="?", metavar="SOURCE", help="a folder, zip or tar, to make a pool of")
+        parser.add_argument("source", nargs="?", metavar="SOURCE", help="a folder, archive or table, to make a pool of")
         parser.add_argument("--classes", metavar="A,B", default="", help="the classes of SOURCE's pool")
         parser.add_argument("--demo", action="store_true", help="open a pool of handwritten digits")
         parser.add_argument("--no-browser", action="store_true", help="don't open a browser")
@@ -70,7 +70,7 @@ class Command(base.Command):
 
 def _add(source: Path, classes: str, name: str = "") -> Pool:
     named = source.resolve()
-    while named.suffix.lower() in ARCHIVE_SUFFIXES:
+    while named.suffix.lower() in SUFFIXES:
         named = named.with_suffix("")
     name = name or named.name
     # An archived pool takes no samples, and is restored on a page of this server.

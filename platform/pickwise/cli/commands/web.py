@@ -1,4 +1,7 @@
 import os
+import signal
+import sys
+import tempfile
 from argparse import ArgumentParser
 from typing import Any
 
@@ -7,7 +10,9 @@ from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.urls import resolve
 
+from pickwise import home
 from pickwise.cli import address, base
+from pickwise.jobs import chores
 from pickwise.jobs.supervisor import exit_with_supervisor
 
 THREADS = 8
@@ -22,6 +27,14 @@ class Command(base.Command):
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         exit_with_supervisor()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        home.seat("web")
+        tempfile.tempdir = str(home.scratch())
+        chores.start(shared=False)
+        proxy: dict[str, Any] = {}
+        if settings.HTTPS_PROXY:
+            headers = {"x-forwarded-for", "x-forwarded-proto"}
+            proxy = {"trusted_proxy": settings.HTTPS_PROXY, "trusted_proxy_headers": headers}
         if host not in address.LOOPBACK and "PICKWISE_ALLOWED_HOSTS" not in os.environ:
             # Colleagues reach this machine by names that it can't know.
             settings.ALLOWED_HOSTS = ["*"]
@@ -35,4 +48,5 @@ class Command(base.Command):
                 asyncore_use_poll=True,
                 max_request_body_size=LARGEST_BODY,
                 ident="Pickwise",
+                **proxy,
             )

@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from al_engine.errors import InputError
+from pickwise.backups.writing import write_backup
+from pickwise.cli import base
+from pickwise.cli.importing import progress_bar
+
+
+class Command(base.Command):
+    help = "Write all users, pools, samples, labels and models to one file. People may go on labelling meanwhile."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", metavar="FILE", type=Path, help="such as pickwise.tar.gz")
+
+    def handle(self, *, file: Path, **options: Any) -> None:
+        if file.is_dir() or not file.absolute().parent.is_dir():
+            raise InputError(f"{file} can't be written. Name a file in a folder that exists.")
+        with progress_bar() as progress:
+            written = write_backup(file, progress=progress)
+        self.stdout.write(f"Wrote {written.rows:,} rows and {written.files:,} files to {file}.")
+        if written.missing:
+            raise InputError(
+                f"The backup lacks {written.missing:,} of the samples' files, which storage doesn't have. "
+                "If a sample or a pool was deleted meanwhile, back up again. Otherwise add their source again first."
+            )

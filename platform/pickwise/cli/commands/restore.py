@@ -1,0 +1,22 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from pickwise.accounts.models import User
+from pickwise.backups.restoring import restore_backup
+from pickwise.cli import base
+from pickwise.cli.importing import progress_bar
+from pickwise.pools.models import Pool
+
+
+class Command(base.Command):
+    help = "Put a backup into an empty installation, whose database and storage may be of another kind."
+    migrates_first = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", metavar="FILE", type=Path)
+
+    def handle(self, *, file: Path, **options: Any) -> None:
+        with progress_bar() as progress:
+            restore_backup(file, progress=progress)
+        self.stdout.write(f"Restored. Pools: {Pool.objects.count():,}. Users: {User.objects.count():,}.")

@@ -1,0 +1,227 @@
+"""Eight clients label while things go wrong. Each fault strikes during a retrain, which must then finish unaided."""
+
+import json
+import os
+import random
+import time
+import zlib
+from collections import Counter
+from contextlib import suppress
+
+import safetensors.numpy
+
+from tests.faults.clients import CLASSES, Annotator, Client, pictures
+from tests.faults.setups import Laptop, Servers
+from tests.installation import all_gone, wait_until
+
+POOL = "pools/main/"
+CLIENTS, IMPORTED = 8, 700
+SMALL_MODEL = {"classes": CLASSES, "model": "cnn", "steps": 60, "input_size": 16}
+MAKE_USERS = f"""
+from pickwise.accounts import tokens, users
+for number in range({CLIENTS + 1}):
+    user = users.User.objects.create(username=f"person{{number}}", is_superuser=True)
+    print(tokens.create_token(user=user, name="faults")[1])
+"""
+
+KILLS = ["kill_web", "kill_in_training", "kill_in_ranking_publish", "kill_in_model_publish", "kill_in_import"]
+MISHAPS = ["fill_disk", "delete_cached_file", "corrupt_cached_file", "delete_pool", "merge_classes"]
+FAULTS = {Laptop: [*KILLS, "kill_supervisor", *MISHAPS], Servers: [*KILLS, "kill_redis", "kill_postgres", *MISHAPS]}
+
+
+class Harness:
+    def __init__(self, setup, *, seed, samples, pause=0.3):
+        self.setup, self.random, self.overlap = setup, random.Random(seed), 1 + seed % 2
+        self.ranking_version = self.side_pools = 0
+        setup.commands.command("adduser", "admin")
+        own, *tokens = setup.commands.command("shell", "-c", MAKE_USERS).stdout.split()[-CLIENTS - 1 :]
+        self.api = Client(setup.urls, own, seed)
+        self.api("POST", "pools/", json={"slug": "main", "overlap": self.overlap, "seed": seed, **SMALL_MODEL})
+        (source := setup.folder / "main.zip").write_bytes(pictures(samples, seed))
+        setup.commands.command("add", "main", source)
+        self.annotators = [
+            Annotator(f"person{number}", Client(setup.urls, token, f"{seed}:{number}"), "main", pause)
+            for number, token in enumerate(tokens, 1)
+        ]
+        for annotator in self.annotators:
+            annotator.start()
+        self.wait(lambda: (self.pool()["engine"]["model"] or {}).get("losses"), "a first trained model")
+
+    def strike(self, fault):
+        """Returns the seconds from the fault's end until a new model ranks labels given after it."""
+        self.wait(lambda: self.pool()["engine"]["model"], "a model")
+        known = {pk for (pk,) in self.setup.query("SELECT id FROM learning_modelversion")}
+        # These are armed first, as a retrain may be over in a moment.
+        if model := {"kill_in_ranking_publish": "Ranking", "kill_in_model_publish": "ModelVersion"}.get(fault):
+            (self.setup.tripwires / model).touch()
+        self.api("POST", POOL + "retrain/")
+        getattr(self, fault)()
+        started = time.monotonic()
+        serving = "SELECT id FROM learning_modelversion WHERE serving AND NOT stale AND pool_id = 1"
+        self.wait(lambda: {pk for (pk,) in self.setup.query(serving)} - known, f"a new model after {fault}")
+        sequence = self.wait(self.pool, "the web server")["sequence"]
+        self.wait(lambda: self.pool()["ranking"]["sequence"] >= sequence, f"a ranking after {fault}")
+        seconds = time.monotonic() - started
+        self.check_ranking()
+        assert not self.setup.orphans()
+        assert not [annotator.error for annotator in self.annotators if annotator.error], self.setup.logs()
+        return seconds
+
+    def finish(self):
+        """Check the log against what the clients saw, and return the number of labels."""
+        for annotator in self.annotators:
+            annotator.stopping.set()
+        for annotator in self.annotators:
+            annotator.join()
+            assert not annotator.error, self.setup.logs()
+        events, page = [], {"cursor": 0, "next": True}
+        while page["next"]:
+            events += (page := self.api("GET", POOL + f"events/?limit=10000&cursor={page['cursor']}"))["results"]
+        assert [event["sequence"] for event in events] == list(range(1, len(events) + 1))
+        logged = Counter((e["user"], e["sample"], e["label"]) for e in events if e["action"] == "label")
+        assert logged == Counter(label for annotator in self.annotators for label in annotator.acknowledged)
+        assert set(logged.values()) == {1}
+        served = Counter(sample for annotator in self.annotators for sample in annotator.served)
+        assert max(served.values()) == self.overlap
+        assert not self.setup.query("SELECT name, error FROM jobs_job WHERE state = 'failed'"), self.setup.logs()
+        return len(logged)
+
+    def check_ranking(self):
+        """The published row names a whole file, which scores what the row says it does."""
+        sql = "SELECT version, scored, queue, predictions FROM labeling_ranking WHERE pool_id = 1"
+        ((version, scored, queue, name),) = self.setup.query(sql)
+        content = self.setup.read(f"pools/1/cache/predictions/{name}")
+        assert f"{zlib.crc32(content):08x}" in name
+        ids = set(safetensors.numpy.load(content)["ids"].tolist())
+        assert len(ids) == scored
+        assert {pk for pk, _ in (json.loads(queue) if isinstance(queue, str) else queue)} <= ids
+        assert version >= self.ranking_version
+        self.ranking_version = version
+
+    def pool(self):
+        return self.api("GET", POOL)
+
+    def wait(self, condition, what):
+        def tend():
+            self.setup.start_missing()
+            return condition()
+
+        try:
+            return wait_until(tend, 180, 0.1)
+        except AssertionError as error:
+            jobs = self.setup.query("SELECT name, state, stage, error FROM jobs_job WHERE state != 'done'")
+            raise AssertionError(f"Waited in vain for {what}: {error}\n{jobs}\n{self.setup.logs()}") from None
+
+    def await_training(self, pool_id=1):
+        running = f"SELECT 1 FROM jobs_job WHERE name = 'train' AND state = 'running' AND pool_id = {pool_id}"
+        wait_until(lambda: self.setup.query(running), every=0.01)
+        time.sleep(self.random.uniform(0, 0.1))
+
+    def kill(self, word):
+        (process := self.setup.process(word)).kill()
+        wait_until(lambda: all_gone([process]))
+        self.check_ranking()
+
+    def kill_web(self):
+        self.await_training()
+        self.kill(f"{self.random.choice(self.setup.urls).rpartition(':')[2]}")
+
+    def kill_in_training(self):
+        self.await_training()
+        self.kill("--queues=train")
+
+    def kill_in_ranking_publish(self):
+        wait_until(lambda: not any(self.setup.tripwires.iterdir()))
+        self.check_ranking()
+
+    kill_in_model_publish = kill_in_ranking_publish
+
+    def kill_in_import(self):
+        slug, report = self.side_pool(paused=True, tripwire=True)
+        self.wait(lambda: self.api("GET", f"pools/{slug}/imports/{report}/")["state"] == "done", "the import")
+        assert not any(self.setup.tripwires.iterdir())
+        assert self.api("GET", f"pools/{slug}/")["samples"] == IMPORTED
+        self.api("DELETE", f"pools/{slug}/?confirm={slug}")
+
+    def kill_supervisor(self):
+        self.await_training()
+        children = self.setup.processes()
+        self.setup.commands.process.kill()
+        self.setup.commands.process.wait()
+        wait_until(lambda: all_gone(children))
+        self.check_ranking()
+
+    def kill_redis(self):
+        self.await_training()
+        self.setup.team.redis.kill()
+        # Labelling needs no broker.
+        sequence = self.pool()["sequence"]
+        wait_until(lambda: self.pool()["sequence"] > sequence + 2 * CLIENTS, 30)
+
+    def kill_postgres(self):
+        self.await_training()
+        self.setup.team.postgres.kill()
+        time.sleep(self.random.uniform(0.5, 3))
+
+    def fill_disk(self):
+        self.await_training()
+        ballast, until = self.setup.disk / "ballast", time.monotonic() + self.random.uniform(3, 5)
+        with ballast.open("wb", buffering=0) as file:
+            while time.monotonic() < until:
+                try:
+                    file.write(bytes(2**20))
+                except OSError:
+                    time.sleep(0.01)
+        assert os.statvfs(self.setup.disk).f_bavail < 1000
+        ballast.unlink()
+
+    def delete_cached_file(self):
+        self.spoil(lambda file: file.unlink())
+
+    def corrupt_cached_file(self):
+        def corrupt(file):
+            content = bytearray(file.read_bytes())
+            start = self.random.randrange(len(content))
+            end = min(start + 4096, len(content))
+            content[start : self.random.choice([end, len(content)])] = b"\xff" * (end - start)
+            file.write_bytes(bytes(content))
+
+        self.spoil(corrupt)
+
+    def spoil(self, harm):
+        self.await_training()
+        files = [file for file in self.setup.cached_files("pools/1/cache/engine") if "/encoders/" in str(file)]
+        for file in self.random.sample(sorted(files, key=str), max(1, len(files) // 3)):
+            with suppress(FileNotFoundError, ValueError):
+                harm(file)
+
+    def delete_pool(self):
+        slug, report = self.side_pool(steps=100_000)
+        self.wait(lambda: self.api("GET", f"pools/{slug}/imports/{report}/")["state"] == "done", "the import")
+        ((pool_id,),) = self.setup.query(f"SELECT id FROM pools_pool WHERE slug = '{slug}'")
+        training = f"SELECT 1 FROM jobs_job WHERE pool_id = {pool_id} AND state = 'running' AND stage = 'Training'"
+        self.wait(lambda: self.setup.query(training), "the other pool's training")
+        self.api("DELETE", f"pools/{slug}/?confirm={slug}")
+        self.wait(lambda: not self.setup.query(training), "its end")
+        self.api("POST", POOL + "retrain/")
+
+    def merge_classes(self):
+        self.await_training()
+        merged, into = self.random.sample(self.setup.query("SELECT id FROM pools_labelclass WHERE pool_id = 1"), 2)
+        self.api("POST", POOL + f"classes/{merged[0]}/merge/", json={"into": into[0]})
+        sequence = self.pool()["sequence"]
+        self.wait(lambda: self.pool()["ranking"]["sequence"] >= sequence, "a ranking with the classes as one")
+        self.api("POST", POOL + "retrain/")
+        self.await_training()
+        self.api("DELETE", POOL + f"classes/{merged[0]}/merge/")
+
+    def side_pool(self, tripwire=False, **settings):
+        """Start importing labelled samples into a new pool. Returns its slug, and the import's id."""
+        self.side_pools += 1
+        slug = f"side-{self.side_pools}"
+        self.api("POST", "pools/", json={"slug": slug, **SMALL_MODEL, **settings})
+        if tripwire:
+            (self.setup.tripwires / "Import").touch()
+        upload = {"files": {"file": ("side.zip", pictures(IMPORTED, self.side_pools))}}
+        options = {"kind": "samples", "labels_from_folders": "true"}
+        return slug, self.api("POST", f"pools/{slug}/imports/", data=options, **upload)["id"]
