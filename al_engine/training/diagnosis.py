@@ -3,21 +3,38 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from al_engine.assurance.estimates import Share, share
+from al_engine.training.recipe import RATE_FACTORS, Choice, Depth
+
+# Losses are in units of the loss of an even guess. Beyond this, a run has blown up.
+BLOWN_UP = 3
+# A loss that climbs by this much, averaged over so many points, is being thrown about by its steps.
+SETBACK, SMOOTHING = 0.12, 8
+# A skill is the share of the way from always guessing the commonest class to making no mistake.
+NO_SKILL, POOR_SKILL, MEMORISED = 0.2, 0.6, 0.85
+# With fewer labels a class, any network knows them far better than it knows other samples.
+ENOUGH_A_CLASS = 10
+
 
 @dataclass(frozen=True)
 class Run:
     """As plain JSON values, once it hasn't diverged."""
 
+    recipe: dict[str, Choice]
+    depth: Depth
+    steps: int
+    # The engine's own step size for AdamW, and the one that was used.
+    rate: float
     step_size: float
-    # How far one step at the peak moved a typical layer's weights, as a share of their length.
-    stride: float = 0
-    # On labelled samples, at even intervals.
-    losses: list[float] = field(default_factory=list)
-    labels: int = 0
-    classes: int = 0
+    labels: int
+    classes: int
     # The shares of the labels that are of the commonest class, and that the network got right in the end.
-    commonest: float = 0
-    fit: float = 0
+    commonest: float
+    fit: float
+    # On labelled samples, at even intervals. Empty if every try diverged.
+    losses: list[float]
     # How many labels were only watched, the share of them wrong at each check, and whose weights were kept.
     validation: int = 0
     validation_errors: list[float] = field(default_factory=list)
@@ -27,4 +44,88 @@ class Run:
 
     @property
     def diverged(self) -> bool:
-        return not self.losses or not all(map(math.isfinite, [self.stride, *self.losses]))
+        # Put this way, a NaN counts too.
+        if not self.losses or not all(loss < BLOWN_UP * self._even_guess for loss in self.losses):
+            return True
+        return self.unsteady and self.skill(self.fit) < NO_SKILL
+
+    @property
+    def unsteady(self) -> bool:
+        if len(self.losses) < 2 * SMOOTHING:
+            return False
+        smooth = np.convolve(self.losses, np.full(SMOOTHING, 1 / SMOOTHING), "valid")
+        return bool((smooth - np.minimum.accumulate(smooth)).max() > SETBACK * self._even_guess)
+
+    def skill(self, accuracy: float) -> float:
+        return (accuracy - self.commonest) / max(1 - self.commonest, 1e-6)
+
+    def watched(self, check: int) -> Share:
+        return share(round((1 - self.validation_errors[check]) * self.validation), self.validation)
+
+    @property
+    def _even_guess(self) -> float:
+        return math.log(max(self.classes, 4))
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    evidence: str
+    remedy: str
+
+
+def diagnose(run: Run, unseen: Share | None = None) -> list[Finding]:
+    """What went wrong, if anything. `unseen` is the model's accuracy on random samples that it hasn't learnt."""
+    findings = [_divergence(run)] if run.diverged_at else []
+    if run.losses and (finding := _large_step(run) or _underfitting(run) or _overfitting(run, unseen)):
+        findings.append(finding)
+    return findings
+
+
+def _divergence(run: Run) -> Finding:
+    tried = ", then ".join(f"{size:.2g}" for size in run.diverged_at)
+    evidence = f"The loss blew up at a step size of {tried}."
+    if not run.losses:
+        return Finding("Divergence", f"{evidence} That run was dropped.", "Lower the step size, or clear the recipe.")
+    remedy = f"Set the step size to {run.step_size:.2g}, or clip the gradients, so that no run is wasted."
+    return Finding("Divergence", f"{evidence} The run was repeated at {run.step_size:.2g}, and held.", remedy)
+
+
+def _large_step(run: Run) -> Finding | None:
+    if not run.unsteady:
+        return None
+    evidence = f"The loss climbed back instead of falling, at a step size of {run.step_size:.2g}."
+    return Finding(
+        "Too large a step", evidence, f"Set the step size to {min(run.step_size / 3, _usual(run)):.2g}, or run Tune."
+    )
+
+
+def _underfitting(run: Run) -> Finding | None:
+    if run.skill(run.fit) >= POOR_SKILL:
+        return None
+    if run.step_size < _usual(run) / 5:
+        remedy = f"Raise the step size to about {_usual(run):.2g}."
+    elif penalties := [name for name in ("l1", "l2", "datagrad", "reconstruction") if run.recipe.get(name)]:
+        remedy = f"Lower the recipe's {' and '.join(penalties)}."
+    else:
+        remedy = f"Train for more than {run.steps:,} steps, lower the dropout, or choose a larger model."
+    return Finding("Underfitting", f"The network gets only {run.fit:.0%} of its own training labels right.", remedy)
+
+
+def _overfitting(run: Run, unseen: Share | None) -> Finding | None:
+    remedy = "Look for wrong labels, label more, turn on early stopping, or add an L2 penalty."
+    if run.validation_errors:
+        unseen, best = run.watched(run.kept), run.watched(int(np.argmin(run.validation_errors)))
+        if best.value > unseen.high:
+            evidence = f"On held-out labels it fell from {best.value:.0%} to {unseen.value:.0%} as training went on."
+            return Finding("Overfitting", evidence, remedy)
+    if unseen is None or run.labels < ENOUGH_A_CLASS * run.classes or run.skill(run.fit) < MEMORISED:
+        return None
+    if run.skill(unseen.high) >= run.skill(run.fit) / 2:
+        return None
+    evidence = f"The network gets {run.fit:.0%} of its training labels right, but {unseen.value:.0%} of others."
+    return Finding("Overfitting", evidence, remedy)
+
+
+def _usual(run: Run) -> float:
+    return run.rate * RATE_FACTORS[str(run.recipe.get("optimiser", "adamw"))]

@@ -19,6 +19,7 @@ from al_engine.training.devices import Hardware
 from al_engine.training.diagnosis import Run
 from al_engine.training.graphs import Graphed
 from al_engine.training.optimisers import make_optimiser, regularise
+from al_engine.training.recipe import Depth
 from al_engine.training.schedule import Schedule, TrainingSet
 from al_engine.training.self_training import most_trusted, spread_labels
 from al_engine.training.watching import Watch
@@ -73,7 +74,7 @@ class Trainer:
         relabellings = {int(steps * share) for share in RELABELLINGS} if self_training else set()
         checks = {(steps * check - 1) // CHECKS for check in range(1, CHECKS + 1)}
         step, step_with_trusted = self._stepper(0), self._stepper(self.unlabelled_batch)
-        losses, stride = torch.zeros(steps, device=self.hardware.device), 0.0
+        losses = torch.zeros(steps, device=self.hardware.device)
         self.network.train()
         for number in range(steps):
             done = number / steps
@@ -83,14 +84,11 @@ class Trainer:
                 step = step_with_trusted
             self.rate.fill_(self.schedule.step_size * min((done + 1 / steps) / WARM_UP, (1 - done) / (1 - WARM_UP)))
             self.unlabelled_weight.fill_(min(1, done / FULL_WEIGHT))
-            if number == int(steps * WARM_UP):
-                stride = self._stride(step)
-            else:
-                step()
+            step()
             losses[number] = self.loss
             if number in checks and self._should_stop():
                 break
-        return self._finish(losses[: number + 1], stride)
+        return self._finish(losses[: number + 1])
 
     def _stepper(self, trusted: int) -> Callable[[], None]:
         recipe, batch, weak = self.recipe, self.schedule.batch, self.schedule.augmentation
@@ -180,20 +178,12 @@ class Trainer:
         self.autoencoder.pretrain(draw, steps, lambda done: report(done / 3))
         return 1 / 3
 
-    def _stride(self, step: Callable[[], None]) -> float:
-        """Take a step, and say how far it moved a typical layer's weights, as a share of their length."""
-        weights = [weight.detach() for weight in self.network.parameters() if weight.dim() > 1]
-        before = [weight.clone() for weight in weights]
-        step()
-        moves = [(new - old).norm() / old.norm().clamp_min(1e-12) for new, old in zip(weights, before, strict=True)]
-        return torch.stack(moves).median().item()
-
     def _should_stop(self) -> bool:
         if not self.loss.isfinite():
             return True
         return bool(len(self.watched)) and self.watch.check(self._over(self.watched, self._logits), self.model)
 
-    def _finish(self, losses: Tensor, stride: float) -> Run:
+    def _finish(self, losses: Tensor) -> Run:
         self.watch.restore(self.model)
         self.optimiser.zero_grad()
         some = min(self.known, CHECKED_LABELS)
@@ -201,8 +191,11 @@ class Trainer:
         right = (logits.argmax(1) == self.targets[:some]) & logits.isfinite().all(1)
         self.network.cpu().eval()
         return Run(
+            recipe=self.recipe.to_json(),
+            depth=Depth.FROM_SCRATCH if isinstance(self.network, Cnn | Mlp) else Depth.FINE_TUNED,
+            steps=self.schedule.steps,
+            rate=self.schedule.rate,
             step_size=self.schedule.step_size,
-            stride=stride,
             losses=[part.mean().item() for part in losses.cpu().tensor_split(min(len(losses), LOSS_POINTS))],
             labels=self.known,
             classes=len(sizes),

@@ -5,8 +5,6 @@ from torch import Tensor, nn
 
 from al_engine.training.recipe import Recipe
 
-# Each one's usual step size, as a multiple of AdamW's.
-RATE_FACTORS = {"adamw": 1, "sgd": 20, "rmsprop": 0.4}
 # AdamW decays weights apart from the gradient. The others get a plain L2 penalty, which is on another scale.
 SGD_DECAY = 5e-4
 RMSPROP_DECAY = 1e-5

@@ -8,7 +8,9 @@ from typing import Any, Self
 
 from al_engine.errors import InputError
 
-OPTIMISERS = ("adamw", "sgd", "rmsprop")
+# Each optimiser's usual step size, as a multiple of AdamW's.
+RATE_FACTORS = {"adamw": 1, "sgd": 20, "rmsprop": 0.4}
+OPTIMISERS = tuple(RATE_FACTORS)
 ACTIVATIONS = ("relu", "leaky-relu", "silu", "gelu", "tanh")
 Choice = str | float | bool
 

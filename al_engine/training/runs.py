@@ -69,4 +69,4 @@ def train(
         usual = replace(schedule, recipe=replace(schedule.recipe, step_size=None))
         smaller = min(max(schedule.step_size * SMALLER_STEP, 1e-8), usual.step_size, 1000)
         schedule = replace(trained.schedule, recipe=replace(schedule.recipe, step_size=smaller))
-    return Trained(None, schedule, Run(diverged_at[-1], diverged_at=diverged_at))
+    return Trained(None, schedule, replace(trained.record, losses=[], diverged_at=diverged_at))

@@ -6,8 +6,7 @@ from typing import Self
 from torch import Tensor
 
 from al_engine.training.augment import Augmentation, Noise
-from al_engine.training.optimisers import RATE_FACTORS
-from al_engine.training.recipe import Recipe
+from al_engine.training.recipe import RATE_FACTORS, Recipe
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 from importlib.util import find_spec
 
+from al_engine.data import Labels
 from al_engine.errors import InputError, missing_extra
 
 METHODS = ("bayesian", "random", "grid")
 # Half are searched on, and half judge the result. With fewer, hardly any gain could be told from chance.
 LEAST_VALIDATION = 100
-LEAST_TRAINING_LABELS = 20
+LEAST_TRAINING_LABELS = 50
 USUAL_SECONDS, LEAST_SECONDS, MOST_SECONDS = 300, 5, 24 * 3600
 
 
@@ -18,3 +19,15 @@ def check_request(method: str, seconds: float) -> None:
         raise InputError(f"The time for tuning must be from {LEAST_SECONDS} seconds to {MOST_SECONDS // 3600} hours.")
     if find_spec("optuna") is None:
         raise missing_extra("Tuning", "tune")
+
+
+def check_labels(labels: Labels, validation: Labels) -> None:
+    if len(validation.ids) < LEAST_VALIDATION:
+        raise InputError(f"Tuning needs {LEAST_VALIDATION} validation labels, and has {len(validation.ids)}.")
+    if len(labels.ids) < LEAST_TRAINING_LABELS:
+        raise InputError(
+            f"Tuning needs {LEAST_TRAINING_LABELS} labels to train on besides its validation labels, and has "
+            f"{len(labels.ids)}. Label more samples first."
+        )
+    if labels.classes.min() == labels.classes.max():
+        raise InputError("Tuning needs labels of at least two classes.")

@@ -3,13 +3,28 @@ from csp.decorators import csp_update
 from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from pickwise.api import accounts, classes, exchange, finishing, jobs, labels, members, pools, review, samples, serving
+from pickwise.api import (
+    accounts,
+    classes,
+    exchange,
+    finishing,
+    health,
+    jobs,
+    labels,
+    members,
+    pools,
+    review,
+    samples,
+    serving,
+    tuning,
+)
 
 in_pool = [
     path("", pools.OnePool.as_view(), name="pool"),
     path("next/", serving.Next.as_view(), name="next"),
     path("labels/", labels.Labels.as_view(), name="labels"),
     path("samples/<id:id>/image/", samples.Image.as_view(), name="image"),
+    path("samples/<id:id>/content/", samples.Content.as_view(), name="content"),
     path("samples/<id:id>/", samples.OneSample.as_view(), name="sample"),
     path("samples/<id:id>/original/", samples.Original.as_view(), name="original"),
     path("samples/<id:id>/similar/", samples.Similar.as_view(), name="similar"),
@@ -41,6 +56,7 @@ in_pool = [
     path("jobs/<id:id>/", jobs.OneJob.as_view(), name="job"),
     path("jobs/<id:id>/cancel/", jobs.CancelJob.as_view(), name="cancel-job"),
     path("retrain/", jobs.Retrain.as_view(), name="retrain"),
+    *tuning.urlpatterns,
     *exchange.urlpatterns,
 ]
 
@@ -60,6 +76,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("users/<str:username>/reset/", accounts.Reset.as_view(), name="reset"),
     path("invitations/", accounts.Invitations.as_view(), name="invitations"),
     path("invitations/<id:id>/", accounts.OneInvitation.as_view(), name="invitation"),
+    path("status/", health.Status.as_view(), name="status"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", docs, name="docs"),
 ]

@@ -1,9 +1,15 @@
+from functools import cached_property
+
 from django.db import models
 from django.utils import timezone
 
 from al_engine.assurance.certificate import Terms
 from al_engine.data import ModelInfo
+from al_engine.training.diagnosis import Run
+from al_engine.training.recipe import Recipe
+from al_engine.tuning.record import Record
 from pickwise.accounts.models import User
+from pickwise.jobs.models import Job
 from pickwise.pools.models import Pool
 
 
@@ -30,6 +36,11 @@ class ModelVersion(models.Model):
     @property
     def info(self) -> ModelInfo:
         return ModelInfo(**self.details)
+
+    @property
+    def run(self) -> Run | None:
+        """None if only the last layer was trained."""
+        return Run(**self.details["run"]) if self.details.get("run") else None
 
     def mark_damaged(self) -> None:
         """Its files can't be read: stop using it, and have a new one trained."""
@@ -106,6 +117,51 @@ class Certification(models.Model):
     @property
     def folder(self) -> str:
         return f"{self.pool.storage_prefix}/certifications/{self.pk}"
+
+
+class Tuning(models.Model):
+    """A search for a better recipe. All that its next step needs is here, so any worker can take it."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="tunings")
+    # Old jobs are cleared out, so this is no foreign key.
+    job_id = models.BigIntegerField()
+    # The engine's `Record`.
+    details = models.JSONField()
+    # What it began with, which all its runs share: the pool's recipe, its other settings, and the labels.
+    previous_recipe = models.JSONField()
+    fingerprint = models.CharField(max_length=64)
+    # Pairs of a sample's id and a class's id, as little-endian 64-bit integers. Emptied at the end.
+    labels = models.BinaryField()
+    validation = models.BinaryField()
+    undone = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    # When a worker first took it up, and its time began to run.
+    started_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Tuning {self.pk}"
+
+    @cached_property
+    def record(self) -> Record:
+        return Record.from_json(self.details)
+
+    @cached_property
+    def job(self) -> Job | None:
+        return Job.objects.filter(pk=self.job_id).first()
+
+    @property
+    def state(self) -> str:
+        """As a job's."""
+        return Job.State.DONE if self.record.verdict else self.job.state if self.job else Job.State.CANCELLED
+
+    @property
+    def adopted(self) -> Recipe | None:
+        verdict = self.record.verdict
+        return Recipe.from_json(verdict.recipe) if verdict and verdict.recipe is not None else None
+
+    @property
+    def can_be_undone(self) -> bool:
+        return not self.undone and self.adopted == self.pool.config.recipe
 
 
 def serving_version(pool: Pool) -> ModelVersion | None:

@@ -21,6 +21,13 @@ def train(attempt: Attempt) -> None:
     training.train(attempt)
 
 
+@job("tune", queue="train", title="Tuning")
+def tune(attempt: Attempt) -> None:
+    from pickwise.learning import searching
+
+    searching.take_turn(attempt)
+
+
 @job("forget", queue="train", title="Erasing a sample's features")
 def forget(attempt: Attempt, sample_id: int) -> None:
     erasing.forget_features(Pool.objects.get(pk=attempt.job.pool_id or 0), sample_id)

@@ -53,7 +53,10 @@ def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersio
     info = current.learner.retrain(
         current.samples, current.labels, previous=previous.info if previous else None, progress=attempt.progress
     )
-    _share(attempt, pool)
+    share(attempt, pool)
+    # After a run that diverged, the network is still the previous one, and knows what that was trained on.
+    if previous and info.version == previous.info.version:
+        holdouts = previous.holdouts
     with attempt.publishing(), locked(pool):
         replaced = serving_version(pool)
         version = ModelVersion.objects.create(
@@ -65,7 +68,7 @@ def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersio
         if replaced is None:
             queueing.ensure("refresh", pool_id=pool.pk)
     current.learner.prune([info.version, *([replaced.info.version] if replaced else [])])
-    _share(attempt, pool)
+    share(attempt, pool)
     return version
 
 
@@ -77,7 +80,7 @@ def _widen(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) 
         current.labels,
         progress=lambda stage, share: attempt.progress("Scoring the pool", min(version.scored / total, 1)),
     )
-    _share(attempt, current.pool)
+    share(attempt, current.pool)
     with attempt.publishing(), locked(current.pool):
         in_use = serving_version(current.pool)
         version.scored = total - remaining
@@ -90,7 +93,7 @@ def _widen(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) 
             queueing.ensure("refresh", pool_id=current.pool.pk)
 
 
-def _share(attempt: Attempt, pool: Pool) -> None:
+def share(attempt: Attempt, pool: Pool) -> None:
     # A superseded attempt's folder would undo the work of the one that followed it.
     attempt.check()
     engine_files.publish(pool)

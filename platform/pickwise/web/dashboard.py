@@ -1,9 +1,10 @@
 from django.db.models import Case, Q, When
 from django.http import HttpRequest
 
+from al_engine.training.diagnosis import diagnose
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import agreement, progress, reviewing
-from pickwise.learning import status
+from pickwise.learning import status, tuning
 from pickwise.learning.audit import Audit
 from pickwise.pools.access import Access
 from pickwise.pools.classes import Classes
@@ -20,7 +21,8 @@ def dashboard(request: HttpRequest, access: Access) -> Context:
     pool = access.pool
     counts, classes = progress.of_pool(pool), Classes(pool)
     balance = sorted(((c, counts.by_class.get(c.pk, 0)) for c in classes.unmerged), key=lambda pair: -pair[1])
-    context: Context = {"progress": counts, "balance": balance, "engine": status.of_pool(pool)}
+    engine = status.of_pool(pool)
+    context: Context = {"progress": counts, "balance": balance, "engine": engine}
     if access.reviews:
         agreed, estimate = agreement.in_pool(pool), Audit.of_ranking(classes).estimate()
         context["doubtful"] = reviewing.suspects(pool).count()
@@ -30,11 +32,18 @@ def dashboard(request: HttpRequest, access: Access) -> Context:
         # Routine jobs come every second or so, and would push all else off the list.
         routine = Q(state=Job.State.DONE) & ~Q(key="") | Q(name="refresh", state__in=LIVE)
         jobs = Job.objects.filter(pool_id=pool.pk).exclude(routine)
-        trained = [info for version in pool.versions.order_by("-pk")[:20] if (info := version.info).losses]
+        versions = list(pool.versions.order_by("-pk")[:20])
+        # A version that kept the previous network, after a run that diverged, has no curve of its own.
+        trained = [each.info for each in versions if each.info.losses and not (each.run and each.run.diverged)]
+        run = versions[0].run if versions else None
         top = max((max(info.losses) for info in trained[:CURVES_SHOWN]), default=0) or 1
         context |= {
             "jobs": jobs.order_by(Case(When(state__in=LIVE, then=0), default=1), "-pk")[:JOBS_SHOWN],
             "curves": [(info, charts.loss_line(info.losses, top)) for info in trained[:CURVES_SHOWN]],
             "highest_loss": top,
+            "run": run,
+            # The audit tells of a run only once its network is in use.
+            "findings": diagnose(run, estimate.accuracy if versions[0].serving else None) if run else [],
+            "tuning": tuning.tunings(pool).first(),
         }
     return context

@@ -1,7 +1,19 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from pickwise.web import accounts, browsing, dashboard, data, finishing, home, managing, working
+from pickwise.web import (
+    accounts,
+    browsing,
+    dashboard,
+    data,
+    finishing,
+    health,
+    home,
+    managing,
+    metrics,
+    tuning,
+    working,
+)
 
 in_pool = [
     path("", dashboard.dashboard, name="dashboard"),
@@ -13,6 +25,7 @@ in_pool = [
     path("samples/<id:id>/similar/", browsing.similar, name="similar"),
     path("finish/", finishing.finish, name="finish"),
     path("finish/<id:id>/", finishing.report, name="report"),
+    path("tune/", tuning.tune, name="tune"),
     path("classes/", managing.classes, name="classes"),
     path("members/", managing.members, name="members"),
     path("settings/", managing.settings, name="settings"),
@@ -28,5 +41,7 @@ urlpatterns = [
     path("sign-in/", accounts.sign_in, name="sign-in"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("join/<slug:secret>/", accounts.join, name="join"),
-    path("healthz", home.health, name="health"),
+    path("status/", health.status, name="status"),
+    path("healthz", health.ready, name="health"),
+    path("metrics", metrics.metrics, name="metrics"),
 ]

@@ -1,0 +1,71 @@
+"""All that a search has found so far. It has a plain-JSON form, so that another machine can take the next step."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from al_engine.training.recipe import Choice, Depth
+
+
+@dataclass
+class Baseline:
+    """What one run of the current recipe showed."""
+
+    score: float
+    seconds: float
+    depth: Depth
+    # Of a network: its steps, and the engine's own step size for AdamW.
+    steps: int = 0
+    rate: float = 0
+
+
+@dataclass
+class Trial:
+    point: dict[str, Any]
+    recipe: dict[str, Choice]
+    # For each rung of the successive halving that it has been run at.
+    scores: list[float] = field(default_factory=list)
+    # Of its latest run: the share of a full one, and how long it took.
+    share: float = 0
+    seconds: float = 0
+    finished: bool = False
+
+    @property
+    def standing(self) -> tuple[float, list[float]]:
+        return self.share, self.scores[-1:]
+
+
+@dataclass
+class Verdict:
+    summary: str
+    # The recipe to adopt, if one has earned it.
+    recipe: dict[str, Choice] | None = None
+    # The accuracy of the current recipe and of the challenger, on labels that the search didn't use.
+    before: float | None = None
+    after: float | None = None
+
+
+@dataclass
+class Record:
+    method: str
+    seconds: float
+    # The part of those seconds that went on this search's own work.
+    worked: float = 0
+    baseline: Baseline | None = None
+    probes: list[float] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    # The trial that goes to the judging.
+    challenger: int | None = None
+    # For each run, the judging samples that it got wrong. The current recipe and the challenger take turns.
+    mistakes: list[list[int]] = field(default_factory=list)
+    verdict: Verdict | None = None
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        baseline, verdict = values["baseline"], values["verdict"]
+        parts = {
+            "baseline": baseline and Baseline(**baseline),
+            "trials": [Trial(**trial) for trial in values["trials"]],
+            "verdict": verdict and Verdict(**verdict),
+        }
+        return cls(**values | parts)

@@ -1,0 +1,55 @@
+"""The recipes that a search chooses among."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from al_engine.training.recipe import OPTIMISERS, RATE_FACTORS, Depth, Recipe
+
+# A recipe gets one of these at most: a search has too few trials to tell what several do together.
+EXTRAS: dict[str, float | bool] = {"l1": 1e-5, "l2": 5e-4, "clipping": 1, "datagrad": 0.05, "entropy": 0.3}
+EXTRAS |= {"early_stopping": True, "autoencoder": True}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Any number from the first to the last, on a log scale. A grid takes just these."""
+
+    values: tuple[float, ...]
+
+
+Axes = dict[str, Scale | tuple[str | bool, ...]]
+
+
+def axes(depth: Depth) -> Axes:
+    if depth == Depth.LAST_LAYER:
+        return {"head_penalty": Scale((0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300))}
+    scratch = depth == Depth.FROM_SCRATCH
+    return {
+        "optimiser": OPTIMISERS,
+        # As a multiple of what the probe found. Longer runs like smaller steps.
+        "step": Scale((0.25, 0.7, 2)),
+        "self_training": (True, False),
+        "extra": ("none", *(name for name in EXTRAS if scratch or name != "autoencoder")),
+        "strength": Scale((0.3, 3)),
+        "head_penalty": Scale((0.1, 1, 30)),
+    } | ({"activation": ("relu", "silu")} if scratch else {})
+
+
+def recipe_at(point: dict[str, Any], rate: float) -> Recipe:
+    """`rate` is the probe's step size for AdamW."""
+    choices = {name: point[name] for name in ("optimiser", "activation", "self_training") if name in point}
+    numbers = {"head_penalty": point["head_penalty"]}
+    if "step" in point:
+        numbers["step_size"] = rate * point["step"] * RATE_FACTORS[point["optimiser"]]
+    usual = EXTRAS.get(point.get("extra", ""))
+    if usual is True:
+        choices[point["extra"]] = True
+    elif usual:
+        numbers[point["extra"]] = usual * point["strength"]
+    return Recipe.from_json(choices | {name: float(f"{number:.2g}") for name, number in numbers.items()})
+
+
+def plainest(space: Axes, *, self_training: bool) -> dict[str, Any]:
+    """The point nearest to the engine's own choices."""
+    point = {name: 1 if isinstance(axis, Scale) else axis[0] for name, axis in space.items()}
+    return point | ({"self_training": self_training} if "self_training" in point else {})

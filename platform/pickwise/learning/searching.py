@@ -1,0 +1,70 @@
+"""Tune's job. It saves its record after each training run, and then lets any other training go first."""
+
+import time
+from dataclasses import asdict
+
+from django.utils import timezone
+
+from al_engine.errors import InputError
+from al_engine.tuning.tuner import Tuner
+from pickwise.jobs.models import Job
+from pickwise.jobs.running import Attempt, GaveWay
+from pickwise.learning import control, engine_files, snapshot, training, tuning
+from pickwise.learning.models import Tuning, serving_version
+from pickwise.pools.locking import locked
+from pickwise.pools.models import Pool
+
+# Picking the work up again has a cost, so a turn lasts at least this long.
+SHORTEST_TURN_SECONDS = 3
+
+
+def take_turn(attempt: Attempt) -> None:
+    row, began = Tuning.objects.get(job_id=attempt.job.pk, pool_id=attempt.job.pool_id or 0), time.monotonic()
+    if row.record.verdict:
+        return
+    current = snapshot.of_pool(attempt.job.pool_id)
+    if current is None:
+        raise InputError("Tuning stopped, because learning was paused in this pool.")
+    pool, version = current.pool, serving_version(current.pool)
+    _check_settings(row, pool)
+    if row.started_at is None:
+        row.started_at = timezone.now()
+        row.save(update_fields=["started_at"])
+    tuner = Tuner(
+        engine_files.fetch(pool, for_training=True),
+        pool.config,
+        current.samples,
+        tuning.unpacked(row.labels),
+        tuning.unpacked(row.validation),
+        row.record,
+        row.started_at.timestamp(),
+        version.info if version else None,
+        attempt.progress,
+    )
+    while not row.record.verdict:
+        if time.monotonic() > began + SHORTEST_TURN_SECONDS and _others_wait(attempt.job):
+            training.share(attempt, pool)
+            # To the back of its own pool's line too.
+            attempt.row.update(run_after=timezone.now())
+            raise GaveWay
+        tuner.step()
+        _save(attempt, row, pool)
+    training.share(attempt, pool)
+
+
+def _save(attempt: Attempt, row: Tuning, pool: Pool) -> None:
+    with attempt.publishing(), locked(pool):
+        _check_settings(row, pool)
+        ended = {"labels": b"", "validation": b""} if row.record.verdict else {}
+        Tuning.objects.filter(pk=row.pk).update(details=asdict(row.record), **ended)
+        if row.adopted is not None:
+            control.configure(pool=pool, recipe=row.adopted.to_json())
+
+
+def _check_settings(row: Tuning, pool: Pool) -> None:
+    if pool.paused or row.fingerprint != tuning.fingerprint(pool):
+        raise InputError("Tuning stopped, because the pool's settings changed meanwhile. Start it again.")
+
+
+def _others_wait(job: Job) -> bool:
+    return Job.objects.filter(queue=job.queue, state=Job.State.QUEUED, run_after__lte=timezone.now()).exists()

@@ -1,0 +1,46 @@
+from django.http import HttpRequest
+
+from al_engine.training.recipe import OPTIONS, Depth, Recipe
+from al_engine.tuning import METHODS
+from pickwise.labeling import validating
+from pickwise.learning import tuning
+from pickwise.pools.access import Access
+from pickwise.pools.models import Role
+from pickwise.web.base import Context, pool_page
+
+TUNINGS_SHOWN = 6
+TRIALS_SHOWN = 8
+SWITCH = [("true", "On"), ("false", "Off")]
+
+
+@pool_page("pool/tune.html", Role.MANAGER)
+def tune(request: HttpRequest, access: Access) -> Context:
+    pool = access.pool
+    validation, depth = validating.of_pool(pool), tuning.depth(pool)
+    latest, *earlier = [*tuning.tunings(pool)[:TUNINGS_SHOWN]] or [None]
+    trials = sorted(latest.record.trials if latest else [], key=lambda trial: trial.standing, reverse=True)
+    return {
+        "validation": validation,
+        "shortfall": tuning.shortfall(validation),
+        "minutes": tuning.usual_minutes(pool),
+        "methods": [(method, method.capitalize()) for method in METHODS],
+        "tuning": latest,
+        "earlier": earlier,
+        "trials": [(Recipe.from_json(trial.recipe), trial) for trial in trials[:TRIALS_SHOWN] if trial.scores],
+        "options": _options(pool.config.recipe, depth),
+        "notices": [] if depth is None else pool.config.recipe.notices(depth),
+    }
+
+
+def _options(recipe: Recipe, depth: Depth | None) -> list[Context]:
+    chosen = recipe.to_json()
+    return [
+        {
+            "name": name,
+            "option": option,
+            "value": str(chosen.get(name, "")).lower(),
+            "choices": None if option.bounds else [(each, each) for each in option.names] or SWITCH,
+            "applies": depth is None or option.needs <= depth,
+        }
+        for name, option in OPTIONS.items()
+    ]
