@@ -99,7 +99,7 @@ def answer(pool, user, key, said, via=Via.PAGE, **more):
     assert not outcome.rejected
 
 
-def publish_ranking(pool, queue=(), predicted=None, holdouts=0):
+def publish_ranking(pool, queue=(), predicted=None, holdouts=0, words=None):
     """Publishes a ranking of these keys, with `predicted` as {key: (class name, confidence)}."""
     ids, classes = dict(pool.samples.values_list("key", "pk")), dict(pool.classes.values_list("name", "pk"))
     rows = sorted((ids[key], classes[name], sure) for key, (name, sure) in (predicted or {}).items())
@@ -109,7 +109,7 @@ def publish_ranking(pool, queue=(), predicted=None, holdouts=0):
         scores = Predictions(sample_ids, class_ids[:, None], confidences[:, None].astype(np.float32))
     ranking = Ranking(np.array([ids[key] for key in queue]), ["A hard one."] * len(queue), "margin", len(rows), scores)
     pool.refresh_from_db()
-    name = rankings.store_predictions(pool, scores)
+    name = rankings.store_predictions(pool, scores, words)
     rankings.publish(pool=pool, ranking=ranking, sequence=pool.sequence, holdouts=holdouts, predictions=name)
 
 

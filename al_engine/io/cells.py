@@ -4,7 +4,7 @@ import re
 
 # Apostrophes in front are matched too, so that escaping never makes one text look like another's escape.
 FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
-NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?")
 
 
 def escape(text: str) -> str:

@@ -1,13 +1,15 @@
 """What each column of a table of samples is for. An id, a label or a column of our own is never a feature."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
 
 from al_engine.errors import InputError
-from al_engine.io import limits
-from al_engine.io.labels.rows import EXPORT_COLUMNS, LABEL_HEADINGS, is_export, positions
+from al_engine.io import limits, numbers
+from al_engine.io.labels.rows import EXPORT_COLUMNS, ID_NAME, LABEL_HEADINGS, check_not_feature, is_export, positions
 from al_engine.io.tables import Row, heading, quoted
 from al_engine.io.texts import storable
 
@@ -16,8 +18,11 @@ METADATA_PREFIX, VALUES_PREFIX = "metadata.", "values."
 # In the export of a table that has metadata, this empty column stands between that and the features.
 FEATURES_FOLLOW = "features:"
 TEXT_HEADINGS = ("text", "answer", "response", "comment", "message", "review", "sentence", "content", "body", "tweet")
-ID_HEADINGS = ("key", "id", "sampleid", "uuid", "index", "rowid", "unnamed0")
-ID_NAME = re.compile(r"(?i:[\W_]id)$|[a-z](Id|ID)$")
+ID_HEADINGS = ("key", "id", "uuid")
+# What data frames call the column that numbers their rows. Each file's starts again, so it makes no key.
+NUMBERING_HEADINGS = ("index", "unnamed0", "column1", "rownames")
+# A cell of prose has at least this many bytes, on average.
+PROSE_BYTES = 25
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Columns:
     id: str | None = None
     text: str | None = None
     label: str | None = None
-    # A table's features, where a pool or a model has them already. The other columns are then metadata.
+    # A table's features, where someone chose them, or a pool or a model has them. The rest is then metadata.
     features: Sequence[str] | None = None
 
 
@@ -41,7 +46,7 @@ class Layout:
     text: int | None = None
     features: dict[str, int] = field(default_factory=dict)
     metadata: dict[str, int] = field(default_factory=dict)
-    # In our own exports: the column that tells a model's labels from people's.
+    # The column that tells a model's labels from people's, as in our own exports.
     source: int | None = None
 
     def name(self, place: int | None) -> str:
@@ -53,7 +58,129 @@ def own_name(name: str) -> str:
     return name.removeprefix(METADATA_PREFIX if name.startswith(METADATA_PREFIX) else VALUES_PREFIX)
 
 
-def distinct_names(header: Sequence[str]) -> list[str]:
+def is_id(name: str) -> bool:
+    return heading(name) in ID_HEADINGS or bool(ID_NAME.search(name))
+
+
+class Header:
+    """A table's columns. Its first rows, `top`, help to tell what each is for."""
+
+    def __init__(self, cells: list[str], top: list[Row]) -> None:
+        self.names, self.top, self.is_export = _distinct(cells), top, is_export(cells)
+
+    def lay_out(self, *, with_text: bool, chosen: Columns, usual: Columns) -> Layout:
+        """`usual` has the columns of a pool's earlier files, which this one may lack."""
+        names, known = self.names, usual.features or ()
+        key, label = self._named(chosen.id, "id"), self._named(chosen.label, "label")
+        text = self._named(chosen.text, "text") if with_text else None
+        given = [place for place in (key, label, text) if place is not None]
+        if len(set(given)) < len(given):
+            raise InputError("One column can't have two uses. Choose different columns for the id, text and label.")
+        for place in given:
+            check_not_feature(names[place], known, names)
+
+        free = ["" if place in given or name in known else name for place, name in enumerate(names)]
+        if chosen.id is None:
+            key = 0 if self.is_export else self._likely_id(free, usual.id)
+        if chosen.label is None:
+            label = 1 if self.is_export else _first(free, [usual.label, "label"])
+        own = len(EXPORT_COLUMNS) * self.is_export
+        rest = [p for p in range(own, len(names)) if p not in (key, label) and names[p] != FEATURES_FOLLOW]
+        features = {} if with_text else self._features(rest, chosen.features, known, has_label=label is not None)
+        if with_text and text is None:
+            text = self._likely_text(rest, usual.text)
+        content = {text, *features.values()}
+        metadata = {own_name(names[place]): place for place in rest if place not in content}
+        source = _first(names, ["source"]) if label is not None and heading(names[label]) == "label" else None
+        return Layout(names, key, label, text, features, metadata, source)
+
+    def likely_labels(self) -> list[int]:
+        """Columns that are named like a label, or else a last column of few names after several of numbers."""
+        if named := [place for place, name in enumerate(self.names) if heading(name) in LABEL_HEADINGS]:
+            return named
+        last = len(self.names) - 1
+        others = [place for place in range(last) if not is_id(self.names[place])]
+        few = 1 < len(set(self._cells(last))) <= len(self.top) / 3
+        return (
+            [last]
+            if few and len(others) >= 4 and not self._is_numeric(last) and all(map(self._is_numeric, others))
+            else []
+        )
+
+    def holds_prose(self) -> bool:
+        rest = [place for place, name in enumerate(self.names) if not is_id(name) and not self._is_numeric(place)]
+        return any(heading(self.names[p]) in TEXT_HEADINGS or self._bytes(p) >= PROSE_BYTES for p in rest) or (
+            len(self.names) == len(rest) == 1
+        )
+
+    def _cells(self, place: int) -> list[str]:
+        return [cell for row in self.top if not numbers.is_missing(cell := row.cells[place][:1000])]
+
+    def _bytes(self, place: int) -> float:
+        return fmean([len(cell.encode(errors="replace")) for cell in self._cells(place)] or [0])
+
+    def _is_numeric(self, place: int) -> bool:
+        return not np.isnan(numbers.parse_numbers(self._cells(place), ".")).any()
+
+    def _named(self, name: str | None, role: str) -> int | None:
+        if name and (found := _first(self.names, [name, VALUES_PREFIX + name])) is None:
+            listed = ", ".join(map(quoted, self.names[:30]))
+            raise InputError(f"There is no column {quoted(name)} to take the {role} from. The columns are {listed}.")
+        return found if name else None
+
+    def _likely_id(self, free: list[str], usual: str | None) -> int | None:
+        """A column such as `user_id` must also differ in each row."""
+        if (found := _first(free, [usual, *ID_HEADINGS])) is not None:
+            return found
+        named = (place for place, name in enumerate(free) if is_id(name))
+        return next((place for place in named if len(set(self._cells(place))) == len(self.top)), None)
+
+    def _likely_text(self, rest: list[int], usual: str | None) -> int:
+        if not rest:
+            raise InputError("No column is left for the text. Name the text column.")
+        plain = ["" if self.names[place].startswith(METADATA_PREFIX) else self.names[place] for place in rest]
+        if (found := _first(plain, ["text"] if self.is_export else [usual, "text"])) is not None or self.is_export:
+            return rest[found or 0]
+        wordy = [place for place in rest if not self._is_numeric(place) and not is_id(self.names[place])]
+        named = [place for place in wordy if heading(self.names[place]) in TEXT_HEADINGS]
+        return max(named or wordy or rest, key=lambda place: self._bytes(place) * len(set(self._cells(place))))
+
+    def _features(
+        self, rest: list[int], chosen: Sequence[str] | None, known: Sequence[str], *, has_label: bool
+    ) -> dict[str, int]:
+        start = self.names.index(FEATURES_FOLLOW) if FEATURES_FOLLOW in self.names else 0
+        offered = {
+            own_name(name): p for p in rest if p >= start and not (name := self.names[p]).startswith(METADATA_PREFIX)
+        }
+        if wanted := known or chosen:
+            loose = {heading(name): place for name, place in offered.items() if name not in wanted}
+            found = {name: offered[name] if name in offered else loose.pop(heading(name), -1) for name in wanted}
+            if not (features := {name: place for name, place in found.items() if place >= 0}):
+                raise InputError(f"The table has none of the feature columns {', '.join(map(quoted, wanted[:30]))}.")
+        else:
+            barred = set() if self.is_export else self._barred(has_label)
+            features = {name: place for name, place in offered.items() if place not in barred}
+        if not 0 < len(features) <= limits.MAX_FEATURES:
+            most = limits.MAX_FEATURES
+            raise InputError(
+                f"A table needs from 1 to {most:,} columns besides its id and label, not {len(features):,}."
+            )
+        return features
+
+    def _barred(self, has_label: bool) -> set[int]:
+        """Columns that may give the answer away. An export is known even after its columns were moved about."""
+        present = set(self.names)
+        exported = len(present.intersection(EXPORT_COLUMNS)) >= 3 or {"prediction", "confidence"} <= present
+        barred = {*NUMBERING_HEADINGS, "label", *(EXPORT_COLUMNS if exported else ())}
+        found = {place for place, name in enumerate(self.names) if is_id(name) or heading(own_name(name)) in barred}
+        return found if has_label else found | set(self.likely_labels())
+
+
+def _first(header: Sequence[str], names: Sequence[str | None]) -> int | None:
+    return next(iter(positions(header, [name for name in names if name])), None)
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
     """Surveys repeat headings, and data frames leave the first one out."""
     names: dict[str, None] = {}
     seen: Counter[str] = Counter()
@@ -64,89 +191,3 @@ def distinct_names(header: Sequence[str]) -> list[str]:
             name = f"{stem} ({seen[stem] + 1})"
         names[name] = None
     return list(names)
-
-
-def lay_out(cells: list[str], top: list[Row], *, with_text: bool, chosen: Columns, usual: Columns) -> Layout:
-    """`top` holds the first rows. `usual` has the columns of the pool's earlier files, which this one may lack."""
-    header, ours = distinct_names(cells), is_export(cells)
-    key, label = _named(header, chosen.id, "id"), _named(header, chosen.label, "label")
-    text = _named(header, chosen.text, "text") if with_text else None
-    if len(set(given := [place for place in (key, label, text) if place is not None])) < len(given):
-        raise InputError("One column can't have two uses. Choose different columns for the id, text and label.")
-    free = ["" if place in given else name for place, name in enumerate(header)]
-    if chosen.id is None:
-        key = 0 if ours else next(iter([*_found(free, [usual.id]), *_likely_ids(cells, free, top)]), None)
-    if chosen.label is None:
-        label = next(iter(_found(free, ["label"] if ours else [usual.label, "label"])), None)
-    own = len(EXPORT_COLUMNS) * ours
-    rest = [p for p in range(own, len(header)) if p not in (key, label) and header[p] != FEATURES_FOLLOW]
-    source = EXPORT_COLUMNS.index("source") if ours and label == 1 else None
-    features: dict[str, int] = {}
-    if not with_text:
-        features = _features(header, rest, usual.features or chosen.features, label is not None)
-    elif text is None:
-        text = rest[0] if ours and rest else _likely_text(header, rest, top, usual.text)
-    content = {text, *features.values()}
-    metadata = {own_name(header[place]): place for place in rest if place not in content}
-    return Layout(header, key, label, text, features, metadata, source)
-
-
-def likely_label(header: Sequence[str]) -> list[int]:
-    return [place for place, name in enumerate(header) if heading(name) in LABEL_HEADINGS]
-
-
-def _found(header: Sequence[str], names: Sequence[str | None]) -> list[int]:
-    return positions(header, [name for name in names if name])
-
-
-def _named(header: list[str], name: str | None, role: str) -> int | None:
-    if name and not (found := _found(header, [name, VALUES_PREFIX + name])):
-        listed = ", ".join(map(quoted, header[:30]))
-        raise InputError(f"There is no column {quoted(name)} to take the {role} from. The columns are {listed}.")
-    return found[0] if name else None
-
-
-def _is_id(name: str) -> bool:
-    return heading(name) in ID_HEADINGS or bool(ID_NAME.search(name))
-
-
-def _likely_ids(cells: list[str], free: list[str], top: list[Row]) -> list[int]:
-    """Columns that are named like an id, and differ in each row. One called "key" or "id" needn't differ."""
-    named = [place for place, name in enumerate(free) if name and (_is_id(name) or (not place and not cells[0]))]
-    distinct = [place for place in named if len({row.cells[place].strip() for row in top} - {""}) == len(top)]
-    return _found(free, ["key", "id"]) or distinct
-
-
-def _likely_text(header: list[str], rest: list[int], top: list[Row], usual: str | None) -> int:
-    if not rest:
-        raise InputError("No column is left for the text. Name the text column.")
-    names = [header[place] for place in rest]
-    if found := _found(names, [usual, "text"]):
-        return rest[found[0]]
-    words = {place: sum(len(row.cells[place][:1000].encode(errors="replace")) for row in top) for place in rest}
-    wordy = [place for place in rest if any(map(str.isalpha, "".join(row.cells[place][:100] for row in top)))]
-    named = [place for place in wordy if heading(header[place]) in TEXT_HEADINGS]
-    return max(named or wordy or rest, key=words.__getitem__)
-
-
-def _features(header: list[str], rest: list[int], known: Sequence[str] | None, has_label: bool) -> dict[str, int]:
-    start = header.index(FEATURES_FOLLOW) if FEATURES_FOLLOW in header else 0
-    offered = [place for place in rest if place >= start and not header[place].startswith(METADATA_PREFIX)]
-    names = [own_name(header[place]) for place in offered]
-    if known:
-        loose = {heading(name): place for name, place in zip(names, offered, strict=True) if name not in known}
-        exact = dict(zip(names, offered, strict=True))
-        found = {name: exact[name] if name in exact else loose.pop(heading(name), -1) for name in known}
-        if not (features := {name: place for name, place in found.items() if place >= 0}):
-            raise InputError(f"It has none of the columns {', '.join(map(quoted, known[:30]))}.")
-        return features
-    # An export's features were chosen already.
-    suspect = set() if is_export(header) else {p for p in offered if _is_id(header[p]) or header[p] == "column 1"}
-    if not is_export(header):
-        suspect |= set(_found(header, ["label"]) if has_label else likely_label(header))
-    features = {name: place for name, place in zip(names, offered, strict=True) if place not in suspect}
-    if not 0 < len(features) <= limits.MAX_FEATURES:
-        raise InputError(
-            f"A table needs from 1 to {limits.MAX_FEATURES:,} columns besides its id and label, not {len(features):,}."
-        )
-    return features

@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import tables
+from al_engine.io.columns import METADATA_PREFIX
 from al_engine.io.json_records import Records, json_text, nested
 from al_engine.io.labels import ecotaxa
-from al_engine.io.labels.rows import EXPORT_COLUMNS, is_export, key_positions, keyed_rows, positions
+from al_engine.io.labels.rows import EXPORT_COLUMNS, Columns, is_export, key_positions, keyed_rows, positions
 from al_engine.io.sources import Entry
 from al_engine.io.tables import Row, Table, quoted
-
-# In an export, this goes before a metadata name that one of the export's own columns has.
-CLASH_PREFIX = "metadata."
 
 
 class MetadataRow(NamedTuple):
@@ -43,10 +41,10 @@ def read_metadata(source: Path | bytes, *, key_column: str = "") -> Iterator[Met
         ) from None
     if ecotaxa.is_header(table.columns) and not (key_column or is_export(table.columns)):
         return _ecotaxa_rows(table, "", positions(table.columns, [ecotaxa.KEY]))
-    key, rows = keyed_rows(table, key_column)
+    key, rows = keyed_rows(table, Columns(key_column))
     names = {index: name for index, name in enumerate(table.columns) if name and index != key}
     if is_export(table.columns):
-        names = {i: name.removeprefix(CLASH_PREFIX) for i, name in names.items() if i >= len(EXPORT_COLUMNS)}
+        names = {i: name.removeprefix(METADATA_PREFIX) for i, name in names.items() if i >= len(EXPORT_COLUMNS)}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(f"Two columns are named {quoted(repeated[0])}. Rename one.")
     return (_row(row.cells[key], row, names) for row in rows)

@@ -26,13 +26,13 @@ def is_missing(cell: Cell) -> bool:
 
 
 def decimal_mark(cells: Iterable[Cell]) -> str:
-    """A column's "." or ",", by the cells that can be read in only one way."""
+    """A column's "." or ",", by the cells that can be read in only one way. It is ".," if files of both were joined."""
     votes = {".": 0, ",": 0}
     for text in {_bare(cell) for cell in set(cells) if isinstance(cell, str) and ("," in cell or "." in cell)}:
         fits = [mark for mark in votes if GROUPED[mark].fullmatch(text) or _is_plain(text, mark)]
         if len(fits) == 1:
             votes[fits[0]] += 1
-    return "," if votes[","] > votes["."] else "."
+    return "".join(mark for mark in votes if votes[mark] > sum(votes.values()) / 10) or "."
 
 
 def parse_numbers(cells: Iterable[Cell], mark: str) -> NDArray[np.float64]:
@@ -51,11 +51,11 @@ def _is_plain(text: str, mark: str) -> bool:
 @lru_cache(2**16)
 def _number(cell: Cell, mark: str) -> float:
     if isinstance(cell, str):
-        text, other = _bare(cell), "," if mark == "." else "."
-        if GROUPED[mark].fullmatch(text):
-            text = text.replace(other, "")
-        elif GROUPED[other].fullmatch(text) and not _is_plain(text, mark):
-            text = text.replace(mark, "")
+        text = _bare(cell)
+        for decimal, thousands in (".,", ",."):
+            if GROUPED[decimal].fullmatch(text) and not (thousands in mark and _is_plain(text, thousands)):
+                text = text.replace(thousands, "")
+                break
         text = text.replace(",", ".")
         cell = float(text) if PLAIN.fullmatch(text) else None
     return cell if cell is not None and math.isfinite(cell) else math.nan

@@ -3,19 +3,25 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from al_engine.errors import InputError
 from al_engine.io import limits, sources, tables
-from al_engine.io.columns import METADATA_PREFIX, TEXT_HEADINGS, VALUES_PREFIX, Columns, Layout, lay_out
+from al_engine.io.columns import METADATA_PREFIX, TEXT_HEADINGS, VALUES_PREFIX, Columns, Header, Layout
 from al_engine.io.json_records import Item, Records, nested
-from al_engine.io.labels import WORKBOOK_PARTS, folders
-from al_engine.io.labels.rows import EXPORT_COLUMNS, positions
-from al_engine.io.tables import Row, Table, heading
+from al_engine.io.labels import folders, label_studio
+from al_engine.io.labels.rows import IMAGE_NAME, is_export, positions
+from al_engine.io.numbers import parse_numbers
+from al_engine.io.tables import Row, Table
 from al_engine.io.texts import TextFile, storable
 
+TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".jsonl", ".ndjson", ".json"}
+NESTED = ("metadata", "values")
 TOP_ROWS = 1000
 _encode_row = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -36,27 +42,44 @@ def read_records(
     path: Path, kind: str, columns: Columns | None = None, *, label_last: bool = False
 ) -> Iterator[Record]:
     """With `label_last`, a table's last column is its label, unless one is named, or is called "label"."""
-    if not is_table(path):
-        if kind != "text":
-            raise InputError(f"{path.name} is not a table. Give a CSV, TSV, Excel or JSON Lines file.")
+    if not is_table(path, kind):
         return _text_files(path)
     table, columns = SampleTable(path, columns), columns or Columns()
-    if label_last and columns.label is None and not positions(table.header, ["label"]):
-        columns = replace(columns, label=table.header[-1])
+    if label_last and columns.label is None and not positions(table.header.names, ["label"]):
+        columns = replace(columns, label=table.header.names[-1])
     return table.records(table.layout(kind, columns), path.name)
 
 
-def is_table(path: Path) -> bool:
-    """Whether it is one file to read rows from, and not a folder or an archive of files."""
-    if not path.is_file():
-        return False
-    return not sources.is_archive(path) or any(entry.key in WORKBOOK_PARTS for entry in islice(sources.walk(path), 200))
+def is_table(path: Path, kind: str = "text", name: str = "") -> bool:
+    """Whether a source of that kind holds rows, and not a file for each sample. `name` is what its owner calls it."""
+    name = name or path.name
+    if kind == "table" and not tables.is_table(path):
+        raise InputError(f"{name} is not a table. Give a CSV, TSV, Excel or JSON Lines file.")
+    if kind == "text" and name.lower().endswith(".txt") and path.is_file():
+        # Spreadsheets save tab-separated tables under this suffix.
+        return "\t" in next(TextFile(path).lines(), "").strip()
+    return kind != "image" and tables.is_table(path)
+
+
+def likely_kind(path: Path) -> str:
+    if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
+        return "text" if SampleTable(path).header.holds_prose() else "table"
+    texts = False
+    for entry in sources.walk(path):
+        if IMAGE_NAME.search(entry.key):
+            return "image"
+        texts = texts or entry.key.lower().endswith(".txt")
+    return "text" if texts else "image"
 
 
 def text_content(text: str) -> bytes:
     if len(text) > limits.MAX_CHARACTERS:
         raise InputError(f"It has {len(text):,} characters, over the limit of {limits.MAX_CHARACTERS:,} for a sample.")
     return storable(text).encode()
+
+
+def text_digest(text: str) -> str:
+    return sha256(storable(text).encode()).hexdigest()
 
 
 def row_content(cells: Mapping[str, str]) -> bytes:
@@ -68,8 +91,7 @@ def row_content(cells: Mapping[str, str]) -> bytes:
     )
 
 
-def file_content(entry: sources.Entry) -> bytes:
-    """The text of a .txt file."""
+def _file_content(entry: sources.Entry) -> bytes:
     if not entry.key.lower().endswith(".txt"):
         raise InputError("It is not a .txt file. Add a table by itself.")
     data = entry.read()
@@ -78,21 +100,36 @@ def file_content(entry: sources.Entry) -> bytes:
     return text_content(TextFile(data).read())
 
 
+def file_record(entry: sources.Entry) -> Record:
+    try:
+        return Record(entry.key, _file_content(entry), "", {})
+    except InputError as error:
+        return Record(entry.key, b"", "", {}, problem=str(error))
+
+
 class SampleTable:
     """A file whose rows are samples. `named` helps to find its header."""
 
     def __init__(self, source: Path | bytes, named: Columns | None = None) -> None:
         content = tables.load(source)
-        if isinstance(content, Records) and (content.all_have("metadata") or content.all_have("values")):
-            content = replace(content, reshape=_flattened)
-        self._content = content
-        self._headers = [] if isinstance(content, Records) else self._find_headers(content, named or Columns())
+        if isinstance(content, Records):
+            if content.all_have("data"):
+                content = replace(content, reshape=lambda task: _flattened(label_studio.flattened(task)))
+            elif any(
+                isinstance(item.get(name), dict) for _, item in islice(content.items(), TOP_ROWS) for name in NESTED
+            ):
+                content = replace(content, reshape=_flattened)
+            headers = [content.fields] if content.fields else []
+        else:
+            headers = _likely_headers(content, named or Columns())
+        self._content, self._headers = content, list(map(_tidied, headers))
         table = self._table()
-        self.header = table.columns
-        self.top = list(islice(table.rows, TOP_ROWS))
+        self.header = Header(table.columns, list(islice(table.rows, TOP_ROWS)))
+        if not self.header.top:
+            raise InputError(f"It has a header, {tables.quoted(', '.join(table.columns))}, and no rows below it.")
 
     def layout(self, kind: str, chosen: Columns, usual: Columns | None = None) -> Layout:
-        return lay_out(self.header, self.top, with_text=kind == "text", chosen=chosen, usual=usual or Columns())
+        return self.header.lay_out(with_text=kind == "text", chosen=chosen, usual=usual or Columns())
 
     def rows(self) -> Iterator[Row]:
         return self._table().rows
@@ -100,7 +137,8 @@ class SampleTable:
     def records(self, layout: Layout, name: str) -> Iterator[Record]:
         """Without an id column, the seventh row has the key `name:7`."""
         for count, (number, cells, problem) in enumerate(self.rows(), 1):
-            key = f"{name}:{count}" if layout.id is None else cells[layout.id].strip()
+            key = f"{name}:{count}" if layout.id is None else cells[layout.id]
+            key = key if self.header.is_export else key.strip()
             try:
                 if layout.text is None:
                     content = row_content({column: cells[place] for column, place in layout.features.items()})
@@ -115,26 +153,28 @@ class SampleTable:
                 {column: storable(cell) for column, place in layout.metadata.items() if (cell := cells[place].strip())},
                 f"row {number}",
                 problem or ("" if key else "Its id is empty."),
-                layout.source is not None and cells[layout.source] == "model",
+                layout.source is not None and cells[layout.source].strip().lower() == "model",
             )
 
     def _table(self) -> Table:
-        return tables.table_of(self._content, lambda cells: _tidied(cells) in self._headers or self._is_json(cells))
+        return tables.table_of(self._content, lambda cells: _tidied(cells) in self._headers)
 
-    def _is_json(self, fields: list[str]) -> bool:
-        return bool(fields) and isinstance(self._content, Records)
 
-    @staticmethod
-    def _find_headers(content: TextFile | tables.Sheets, named: Columns) -> list[list[str]]:
-        if (
-            isinstance(content, TextFile)
-            and content.head
-            and heading(content.head[0]) in (*TEXT_HEADINGS, heading(named.text or "text"))
-        ):
-            return [[content.head[0].strip().strip('"')]]
-        likely = list(map(_tidied, tables.likely_headers(content)))
-        names = [name for name in (named.id, named.text, named.label) if name]
-        return [header for header in likely if all(positions(header, [name]) for name in names)] or likely
+def _likely_headers(content: TextFile | tables.Sheets, named: Columns) -> list[list[str]]:
+    first = content.head[0].strip() if isinstance(content, TextFile) and content.head else ""
+    # Below one such name, the commas are all in the texts.
+    if first.strip('"').casefold() in (*TEXT_HEADINGS, (named.text or "text").casefold()):
+        return [[first.strip('"')]]
+    likely = tables.likely_headers(content)
+    names = [name for name in (named.id, named.text, named.label) if name]
+    headers = [header for header in likely if all(positions(header, [name]) for name in names)] or likely
+    for header in headers:
+        figures = ~np.isnan(parse_numbers(header, "."))
+        # Years and column numbers make headings too, but those rise.
+        if 2 * figures.sum() > len(header) and not (np.diff(parse_numbers(header, ".")[figures]) > 0).all():
+            shown = tables.quoted(", ".join(header))
+            raise InputError(f"The first row, {shown}, is mostly numbers. Add a header that names the columns.")
+    return headers
 
 
 def _tidied(cells: list[str]) -> list[str]:
@@ -143,17 +183,14 @@ def _tidied(cells: list[str]) -> list[str]:
 
 def _flattened(item: Item) -> Item:
     """A record as the JSON Lines export and the API have it, with the columns of the CSV export."""
-    usual = {name: item.get(name) for name in EXPORT_COLUMNS} if "key" in item else {}
-    plain = {name: value for name, value in item.items() if name not in ("metadata", "values", "status" * bool(usual))}
+    plain = {name: value for name, value in item.items() if not (name in NESTED and isinstance(value, dict))}
+    if is_export(list(item)):
+        plain.pop("status", None)
     values = {VALUES_PREFIX + name: value for name, value in nested(item, "values").items()}
-    return usual | plain | values | {METADATA_PREFIX + name: value for name, value in nested(item, "metadata").items()}
+    return plain | values | {METADATA_PREFIX + name: value for name, value in nested(item, "metadata").items()}
 
 
 def _text_files(path: Path) -> Iterator[Record]:
     depth = folders.class_depth((entry.key.rpartition("/")[0] for entry in sources.walk(path)), ())
     for entry in sources.walk(path):
-        label = next(folders.rows([entry.key], depth)).label
-        try:
-            yield Record(entry.key, file_content(entry), label, {})
-        except InputError as error:
-            yield Record(entry.key, b"", label, {}, problem=str(error))
+        yield file_record(entry)._replace(label=next(folders.rows([entry.key], depth)).label)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
 
 from al_engine.errors import InputError
-from al_engine.io import limits
+from al_engine.io import limits, sources
 from al_engine.io.cells import unescape
 from al_engine.io.json_records import Records, json_text, starts_json
 from al_engine.io.texts import TextFile, opened
@@ -24,6 +24,8 @@ DELIMITERS = ",;\t|"
 # In a table of one column, commas are part of the text.
 NO_DELIMITER = "\uffff"
 HEADER_WITHIN = 100
+# A workbook is a zip too.
+WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 SPILT = "It has more cells than the header's {}. Put a cell in quotes if it holds a comma, and give one class at most."
 
@@ -68,6 +70,15 @@ def heading(cell: str) -> str:
 # A workbook's visible sheets, by name.
 Sheets = dict[str, list[Line]]
 Content = TextFile | Records | Sheets
+
+
+def is_table(path: Path) -> bool:
+    """Whether it is one file to read rows from, and not a folder or an archive of files."""
+    if not path.is_file():
+        return False
+    return not sources.is_archive(path) or any(
+        entry.key in WORKBOOK_PARTS for entry in islice(sources.walk(path), 1000)
+    )
 
 
 def load(source: Path | bytes) -> Content:

@@ -11,7 +11,7 @@ from pickwise.exchange import labels, storing
 from pickwise.exchange.samples import add_source
 from pickwise.labeling.models import Via
 from pickwise.learning.erasing import erase_sample
-from pickwise.pools.samples import read_file
+from pickwise.storage import storage
 from tests.exchange.helpers import counted, labels_of, noted
 from tests.factories import make_user
 from tests.installation import write_files
@@ -27,7 +27,7 @@ def add(empty, tmp_path_factory):
 
 
 def stored(pool):
-    return {sample.key: read_file(sample.file) for sample in pool.samples.all()}
+    return {sample.key: storage.read(sample.file) for sample in pool.samples.all()}
 
 
 def files_in_storage(settings):

@@ -1,6 +1,7 @@
 """Label files in each form that people bring, read into the same rows."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
@@ -10,24 +11,23 @@ from al_engine.io.json_records import Records
 from al_engine.io.labels import ecotaxa, folders, label_studio, plain
 from al_engine.io.labels.rows import Columns, LabelRow, is_export
 
-# A workbook is a zip too.
-WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 # Each recognises its own header, and the first to do so reads the table.
 TABLE_FORMATS = (ecotaxa, label_studio, plain)
 
 
 def read_labels(
     path: Path, *, columns: Columns, classes: Collection[str] = (), within: Path | None = None
-) -> Iterator[LabelRow]:
-    """The rows of a table, an EcoTaxa archive or class folders. `classes` helps to tell which folders are classes."""
-    if path.is_file() and not sources.is_archive(path):
-        return _file_rows(path, columns)
+) -> Iterable[LabelRow]:
+    """The rows of a table, an EcoTaxa archive or class folders, which can be gone through more than once.
+
+    `classes` helps to tell which folders are classes.
+    """
+    if tables.is_table(path):
+        return _FileRows(tables.load(path), columns)
     digests: dict[str, Callable[[], str]] = {}
     taxa: list[LabelRow] = []
     manifest = None
     for entry in sources.walk(path, within=within):
-        if entry.key in WORKBOOK_PARTS and path.is_file():
-            return _file_rows(path, columns)
         if ecotaxa.is_table(entry.key):
             taxa.extend(ecotaxa.archived_rows(entry))
         elif folders.is_manifest(entry.key):
@@ -35,15 +35,15 @@ def read_labels(
         else:
             digests[entry.key] = _digester(entry)
     if taxa:
-        return iter(taxa)
+        return taxa
     if manifest:
         # A listed file goes by its key, since the export may have converted it.
         listed = folders.exported_rows(digests, manifest)
-        return (row._replace(digest=digests[row.key]) if row.key == row.place else row for row in listed)
+        return [row._replace(digest=digests[row.key]) if row.key == row.place else row for row in listed]
     if not any("/" in key for key in digests):
         raise InputError("It holds no class folders and no EcoTaxa table. Put each class's files in its own folder.")
     depth = folders.class_depth((key.rpartition("/")[0] for key in digests), classes)
-    return (row._replace(digest=digests[row.key]) for row in folders.rows(digests, depth))
+    return [row._replace(digest=digests[row.key]) for row in folders.rows(digests, depth)]
 
 
 def _digester(entry: sources.Entry) -> Callable[[], str]:
@@ -51,14 +51,22 @@ def _digester(entry: sources.Entry) -> Callable[[], str]:
     return sha256(entry.read()).hexdigest if entry.held else lambda: sha256(entry.read()).hexdigest()
 
 
-def _file_rows(path: Path, columns: Columns) -> Iterator[LabelRow]:
-    content = tables.load(path)
-    if isinstance(content, Records) and label_studio.holds_tasks(content):
+@dataclass(frozen=True)
+class _FileRows:
+    content: tables.Content
+    columns: Columns
+
+    def __iter__(self) -> Iterator[LabelRow]:
+        return _file_rows(self.content, self.columns)
+
+
+def _file_rows(content: tables.Content, columns: Columns) -> Iterator[LabelRow]:
+    if isinstance(content, Records) and content.all_have("data"):
         return label_studio.task_rows(content, columns)
     try:
         table = tables.table_of(content, lambda cells: any(f.is_header(cells, columns) for f in TABLE_FORMATS))
     except tables.NoHeaderError as error:
-        if columns != Columns() or not (headless := plain.headless_table(content)):
+        if columns.key or columns.label or not (headless := plain.headless_table(content)):
             raise InputError(f"{plain.wanted_header(columns)} {error}") from None
         table = headless
     # Whatever their metadata columns are called.

@@ -9,10 +9,9 @@ from al_engine.io.labels.rows import (
     Columns,
     LabelRow,
     cell,
+    check_not_feature,
     is_export,
-    key_positions,
     keyed_rows,
-    label_positions,
     only_position,
     positions,
 )
@@ -20,11 +19,12 @@ from al_engine.io.tables import Content, NoHeaderError, Row, Table, heading, quo
 
 
 def is_header(cells: list[str], columns: Columns) -> bool:
-    return bool(label_positions(cells, columns.label) and key_positions(cells, columns.key))
+    return bool(columns.labels_in(cells) and (columns.keys_in(cells) or columns.texts_in(cells)))
 
 
 def wanted_header(columns: Columns) -> str:
-    key = quoted(columns.key) if columns.key else "a key column (key, path, filename, image or id)"
+    usual = "key or id" if columns.text or columns.features else "key, path, filename, image or id"
+    key = quoted(columns.key) if columns.key else f"a key column ({usual})"
     label = quoted(columns.label) if columns.label else "a label column (label, class or category)"
     return f"No header has both {key} and {label}. Add such a header, or name the columns."
 
@@ -44,8 +44,10 @@ def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
     header = table.columns
     if {"sequence", "action", "undoes"} <= set(header) and not is_export(header):
         raise InputError("This is a label history, which holds labels that were taken back. Use the CSV export.")
-    key, found = keyed_rows(table, columns.key)
-    label = only_position(header, label_positions(header, columns.label), "label")
+    text = columns.texts_in(header)
+    key, found = (None, table.rows) if text and not columns.keys_in(header) else keyed_rows(table, columns)
+    label = only_position(header, columns.labels_in(header), "label")
+    check_not_feature(header[label], columns.features, header)
     source = positions(header, ["source"])
     # Our export's metadata may have a column of this name, which says nothing of who gave the label.
     annotator = [] if is_export(header) else positions(header, ["annotator"])
@@ -53,5 +55,11 @@ def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
     for number, cells, problem in found:
         by_model = predicted or cell(cells, source).lower() == "model"
         yield LabelRow(
-            f"row {number}", cells[key], cells[label], "model" if by_model else "", cell(cells, annotator), "", problem
+            f"row {number}",
+            "" if key is None else cells[key],
+            cells[label],
+            "model" if by_model else "",
+            cell(cells, annotator),
+            problem=problem,
+            text=cells[text[0]] if text else None,
         )

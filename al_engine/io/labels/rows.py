@@ -12,6 +12,7 @@ from al_engine.io.tables import Row, Table, heading, quoted
 # The first columns of Pickwise's own exports.
 EXPORT_COLUMNS = ["key", "label", "source", "prediction", "confidence"]
 IMAGE_NAME = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp|gif|hei[cf])\s*$", re.IGNORECASE)
+ID_NAME = re.compile(r"(?i:[\W_]id)$|[a-z](Id|ID)$")
 # In order of preference.
 VAGUE_HEADINGS = ("sample", "sampleid", "id", "name")
 KEY_HEADINGS = (
@@ -54,6 +55,8 @@ class LabelRow(NamedTuple):
     by_folder: bool = False
     # For a file in a class folder: gives the SHA-256 of its content.
     digest: Callable[[], str] | None = None
+    # For a pool of texts: what finds the sample if its key doesn't.
+    text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,25 @@ class Columns:
 
     key: str = ""
     label: str = ""
+    # The columns that the pool's samples came from. Only a pool of texts has `text`, and of rows `features`.
+    usual_key: str = ""
+    usual_label: str = ""
+    text: str = ""
+    features: Sequence[str] = ()
+
+    def keys_in(self, header: Sequence[str]) -> list[int]:
+        if self.key or not (self.text or self.features):
+            return key_positions(header, self.key)
+        named = [name for name in header if ID_NAME.search(name)]
+        return positions(header, [name for name in ("key", self.usual_key, "id", *named, *KEY_HEADINGS) if name])
+
+    def labels_in(self, header: Sequence[str]) -> list[int]:
+        if found := positions(header, [self.label] if self.label else ["label", self.usual_label or "label"]):
+            return found
+        return [] if self.label else [place for place, name in enumerate(header) if heading(name) in LABEL_HEADINGS]
+
+    def texts_in(self, header: Sequence[str]) -> list[int]:
+        return positions(header, [self.text, "text"]) if self.text and not self.key else []
 
 
 def is_export(header: list[str]) -> bool:
@@ -82,20 +104,23 @@ def key_positions(header: Sequence[str], chosen: str) -> list[int]:
     return positions(header, [chosen] if chosen else KEY_HEADINGS)
 
 
-def keyed_rows(table: Table, chosen: str) -> tuple[int, Iterator[Row]]:
+def keyed_rows(table: Table, columns: Columns) -> tuple[int, Iterator[Row]]:
     """Where the key stands, and the rows. An `id` beside a column of file names may only number the rows."""
-    found = key_positions(table.columns, chosen)
+    found, settled = columns.keys_in(table.columns), columns.key or columns.text or columns.features
     top = list(islice(table.rows, 20))
-    if found and not chosen and heading(table.columns[found[0]]) in VAGUE_HEADINGS:
+    if found and not settled and heading(table.columns[found[0]]) in VAGUE_HEADINGS:
         named = sorted({index for row in top for index, text in enumerate(row.cells) if IMAGE_NAME.search(text)})
         found += [] if found[0] in named else named
     return only_position(table.columns, found, "key"), chain(top, table.rows)
 
 
-def label_positions(header: Sequence[str], chosen: str) -> list[int]:
-    if chosen:
-        return positions(header, [chosen])
-    return positions(header, ["label"]) or [i for i, cell in enumerate(header) if heading(cell) in LABEL_HEADINGS]
+def check_not_feature(name: str, features: Sequence[str], header: list[str]) -> None:
+    """For a column that is to give ids or labels."""
+    if heading(name) in map(heading, features) and not (is_export(header) and name in EXPORT_COLUMNS):
+        raise InputError(
+            f"The column {quoted(name)} is one of this pool's features, so it can't give ids or labels: the model "
+            "would be shown the answer. Make a new pool, and choose that column when you add its first table."
+        )
 
 
 def only_position(header: Sequence[str], found: list[int], role: str) -> int:

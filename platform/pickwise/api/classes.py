@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from al_engine.errors import InputError
 from pickwise.api.base import PoolView, Serializer, id_field
-from pickwise.api.samples import PictureSerializer, pictured
+from pickwise.api.showing import ShownSerializer, shown
 from pickwise.labeling import merging
 from pickwise.pools import classes
 from pickwise.pools.models import LabelClass, Role
@@ -78,7 +78,7 @@ class Merge(ClassView):
 class Examples(ClassView):
     roles = {"GET": Role.ANNOTATOR}
 
-    @extend_schema(responses=PictureSerializer(many=True))
+    @extend_schema(responses=ShownSerializer(many=True))
     def get(self, request: Request, slug: str, id: int) -> Response:
         """The samples that a manager chose to show this class, or else its first few."""
-        return Response([pictured(self.pool, s, self.origin) for s in classes.examples(self.label_class(id))])
+        return Response(shown(self.pool, classes.examples(self.label_class(id)), self.origin))

@@ -1,5 +1,6 @@
 """Uploading samples. The URLs of imports and exports are here too."""
 
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,13 +12,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
+from al_engine.io.records import TABLE_SUFFIXES
 from al_engine.io.sources import ARCHIVE_SUFFIXES, Entry
-from pickwise.api import exports, imports, samples
+from pickwise.api import columns, exports, imports, records, samples
 from pickwise.api.base import Serializer, id_field
+from pickwise.api.errors import ErrorSerializer
 from pickwise.api.multipart import Part, UploadView
 from pickwise.exchange import reports, uploads
 from pickwise.exchange.models import Import
-from pickwise.exchange.samples import add_uploads
+from pickwise.exchange.samples import add_given, add_uploads
+from pickwise.pools import kinds
+from pickwise.pools.models import Pool
 
 
 class UploadOptions(imports.SampleOptions):
@@ -47,7 +52,7 @@ class KeyReasonSerializer(Serializer):
 class UploadedSerializer(Serializer):
     report = serializers.IntegerField(help_text="The import's id.")
     added = serializers.IntegerField()
-    known = serializers.IntegerField(help_text="Files that the pool had already, under the same key.")
+    known = serializers.IntegerField(help_text="Those that the pool had already, under the same key.")
     passed_over = serializers.IntegerField(help_text="Clutter, and tables that describe the other files.")
     refused = KeyReasonSerializer(many=True)
     duplicates = KeyReasonSerializer(many=True, help_text="Those of the added that are exact copies.")
@@ -55,32 +60,43 @@ class UploadedSerializer(Serializer):
 
 class Samples(UploadView, samples.Samples):
     @extend_schema(
-        request={"multipart/form-data": UploadSerializer},
-        responses={200: UploadedSerializer, 202: imports.ImportSerializer},
+        request={"multipart/form-data": UploadSerializer, "application/json": records.RecordsSerializer},
+        responses={200: UploadedSerializer, 202: imports.ImportSerializer, 415: ErrorSerializer},
     )
     def post(self, request: Request, slug: str) -> Response:
-        """Add images. Good files go in despite bad ones. A lone zip or tar starts an import, which is to be polled."""
+        """Add samples. Good ones go in despite bad ones. A lone zip, tar or table starts an import, to be polled."""
         files: list[Part] = request.FILES.getlist("files")
+        in_files = kinds.of(self.pool).in_files
         if not files:
-            raise InputError(
-                "This is a pool of images. Send them as multipart/form-data, each in a field called files."
+            if in_files:
+                raise InputError(
+                    "This is a pool of images. Send them as multipart/form-data, each in a field called files."
+                )
+            return self._add(
+                {"name": "Sent by a program"}, add_given, given=records.read_records(self.pool, request.data)
             )
         given = self.body(UploadOptions)
         options = {"prefix": given.get("prefix", ""), "labels_from_folders": given["labels_from_folders"]}
-        if len(files) == 1 and PurePosixPath(str(files[0].name)).suffix.lower() in ARCHIVE_SUFFIXES:
+        suffix = PurePosixPath(str(files[0].name)).suffix.lower() if len(files) == 1 else ""
+        if suffix in ARCHIVE_SUFFIXES or (suffix in TABLE_SUFFIXES and not in_files):
+            options["columns"] = imports.chosen_columns(given)
             started = uploads.start_import(
                 pool=self.pool, user=self.user, kind=Import.Kind.SAMPLES, source=files[0], **options
             )
             return Response(imports.ImportSerializer(started).data, status=202)
+        if self.pool.kind == Pool.Kind.TABLE:
+            raise InputError("This is a pool of rows. Send one CSV, TSV, Excel or JSON Lines file at a time.")
 
         keys = request.POST.getlist("keys") or [str(file.name) for file in files]
         if len(keys) != len(files):
             raise InputError(f"There are {len(files):,} files and {len(keys):,} keys. Send one key for each file.")
-        report = self._report(given)
-        before, last_note = reports.counts(report), report.notes.order_by("pk").last()
         entries = [Entry(key, file.content) for key, file in zip(keys, files, strict=True)]
-        add_uploads(report=report, entries=entries, all_folders=request.POST.getlist("folders"), **options)
+        return self._add(given, add_uploads, entries=entries, all_folders=request.POST.getlist("folders"), **options)
 
+    def _add(self, asked: dict[str, Any], add: Callable[..., None], **arguments: Any) -> Response:
+        report = self._report(asked)
+        before, last_note = reports.counts(report), report.notes.order_by("pk").last()
+        add(report=report, **arguments)
         reply: dict[str, Any] = {
             name: reports.counts(report)[name] - before[name] for name in before if name != "total"
         }
@@ -100,6 +116,7 @@ class Samples(UploadView, samples.Samples):
 urlpatterns = [
     path("samples/", Samples.as_view(), name="samples"),
     path("imports/", imports.Imports.as_view(), name="imports"),
+    path("imports/preview/", columns.Preview.as_view(), name="import-preview"),
     path("imports/<id:id>/", imports.OneImport.as_view(), name="import"),
     path("imports/<id:id>/notes/", imports.Notes.as_view(), name="import-notes"),
     path("imports/<id:id>/notes.csv", exports.NotesCsv.as_view(), name="import-notes-csv"),

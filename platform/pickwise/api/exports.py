@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from pickwise.api.base import FileView, Serializer
-from pickwise.exchange.exports import CSV, FORMATS
+from pickwise.exchange.exports import CSV, FORMATS, format_for
 from pickwise.exchange.exports.plain import write_notes
 from pickwise.exchange.exports.rows import Contents
 
@@ -35,14 +35,15 @@ class Export(FileView):
         """The pool in any format, streamed."""
         if form not in FORMATS:
             raise Http404(f"There is no such format. Use one of: {', '.join(FORMATS)}.")
-        pieces = FORMATS[form].write(Contents(self.pool, **self.query(ExportQuery)))
-        return download(pieces, self.pool.slug + FORMATS[form].ending, FORMATS[form].content_type)
+        chosen = format_for(self.pool, form)
+        pieces = chosen.write(Contents(self.pool, **self.query(ExportQuery)))
+        return download(pieces, self.pool.slug + chosen.ending, chosen.content_type)
 
 
 class ExportCsv(Export):
     @extend_schema(operation_id="export_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
     def get(self, request: Request, slug: str, form: str = "csv") -> StreamingHttpResponse:
-        """A row for each sample: key, label, source, prediction and confidence, and then its metadata."""
+        """A row for each sample: key, label, source, prediction and confidence, then its content and metadata."""
         return super().get(request, slug, form)
 
 

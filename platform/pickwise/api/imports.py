@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
+from al_engine.io.limits import MAX_FEATURES
 from pickwise.api.base import PageQuery, PoolView, Serializer, page_of
 from pickwise.api.multipart import UploadView
 from pickwise.exchange import reports, uploads
@@ -19,7 +20,7 @@ from pickwise.jobs.models import Job
 
 # Which of a request's options each kind of import takes.
 OPTIONS: dict[str, set[str]] = {
-    Import.Kind.SAMPLES: {"prefix", "labels_from_folders"},
+    Import.Kind.SAMPLES: {"prefix", "labels_from_folders", "columns"},
     Import.Kind.LABELS: {"dry_run", "create_classes", "key_column", "label_column", "credit"},
     Import.Kind.METADATA: {"dry_run", "key_column"},
 }
@@ -34,18 +35,34 @@ class SampleOptions(Serializer):
     labels_from_folders = serializers.BooleanField(
         default=False, help_text="For samples: take labels from their folders or EcoTaxa tables, creating classes."
     )
+    id_column = text_field(
+        "For a table of samples. Found by its name if left out. With an empty one, rows are numbered."
+    )
+    text_column = text_field("For a table of texts. Found if left out.")
+    label_column = text_field("For a table of samples or labels, if it isn't called label.")
+    feature_columns = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        max_length=MAX_FEATURES,
+        help_text="For a pool's first table of rows. If left out, all columns but ids and labels.",
+    )
+
+
+def chosen_columns(given: dict[str, Any]) -> dict[str, Any]:
+    """Takes the options that name the columns of a table of samples, and returns them as `Columns` has them."""
+    names = {"id": "id_column", "text": "text_column", "label": "label_column", "features": "feature_columns"}
+    return {role: value for role, name in names.items() if (value := given.pop(name, None)) not in (None, [])}
 
 
 class NewImport(SampleOptions):
     kind = serializers.ChoiceField(Import.Kind.choices)
-    file = serializers.FileField(required=False, help_text="For samples, a zip or tar.")
+    file = serializers.FileField(required=False, help_text="For samples, a zip, a tar or a table.")
     path = serializers.CharField(
         required=False, max_length=4000, help_text="In place of a file: a place in the server's import folders."
     )
     dry_run = serializers.BooleanField(default=False, help_text="For labels or metadata: only report.")
     create_classes = serializers.BooleanField(default=False, help_text="For labels: add classes that the pool lacks.")
     key_column = text_field("For labels or metadata, if it has an unusual name.")
-    label_column = text_field("For labels, if it has an unusual name.")
     credit = text_field("For labels: who made them, where the file doesn't say.")
 
 
@@ -62,6 +79,7 @@ class ImportSerializer(Serializer):
     error = serializers.CharField(source="reason", allow_blank=True)
     counts = serializers.SerializerMethodField(help_text="The outcomes add up to the total.")
     summary = serializers.SerializerMethodField()
+    remark = serializers.CharField(allow_blank=True, help_text="What each column of a table of samples was taken for.")
     created_at = serializers.DateTimeField()
 
     def get_counts(self, report: Import) -> dict[str, int]:
@@ -92,8 +110,10 @@ class Imports(UploadView):
 
     @extend_schema(request=NewImport, responses={202: ImportSerializer})
     def post(self, request: Request, slug: str) -> Response:
-        """Start importing an archive of samples, a label file or a table of metadata. Poll the import or its job."""
-        given = {name: value for name, value in self.body(NewImport).items() if value}
+        """Start importing an archive or table of samples, a label file or a table of metadata. Poll the import."""
+        body = self.body(NewImport)
+        chosen = chosen_columns(body) if body["kind"] == Import.Kind.SAMPLES else {}
+        given = {name: value for name, value in (body | {"columns": chosen}).items() if value}
         kind, sources = given.pop("kind"), [given.pop(name) for name in ("file", "path") if name in given]
         if len(sources) != 1:
             raise InputError("Send either a file or a path.")

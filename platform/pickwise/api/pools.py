@@ -48,7 +48,7 @@ class ListedPoolSerializer(PoolSettingsSerializer):
 
     class Meta:
         model = Pool
-        fields = ["slug", "kind", "samples", "sequence", *SETTINGS]
+        fields = ["slug", "kind", "samples", "sequence", "columns", "recipe", *SETTINGS]
 
 
 class RankingSerializer(Serializer):

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from pickwise.api.base import PageQuery, PoolView, Serializer, page_of
 from pickwise.api.jobs import JobSerializer
 from pickwise.api.labels import Submitting, describe_submission
-from pickwise.api.samples import PictureSerializer, pictured
+from pickwise.api.showing import ShownSerializer, shown
 from pickwise.labeling import agreement, progress, reviewing
 from pickwise.labeling.models import Action, Suspect, Via
 from pickwise.learning import control
@@ -25,7 +25,7 @@ class OpinionSerializer(Serializer):
     note = serializers.CharField(allow_blank=True)
 
 
-class DisputedSerializer(PictureSerializer):
+class DisputedSerializer(ShownSerializer):
     opinions = OpinionSerializer(many=True)
 
 
@@ -51,8 +51,8 @@ class AgreementSerializer(Serializer):
 
 
 def _with_opinions(view: PoolView, samples: Sequence[Sample]) -> list[dict[str, Any]]:
-    said, origin = reviewing.opinions(samples), view.origin
-    return [{**pictured(view.pool, s, origin), "opinions": [o._asdict() for o in said[s.pk]]} for s in samples]
+    said, found = reviewing.opinions(samples), shown(view.pool, samples, view.origin)
+    return [{**item, "opinions": [opinion._asdict() for opinion in said[item["id"]]]} for item in found]
 
 
 class Review(Submitting):

@@ -1,17 +1,16 @@
 """Reading the rows of a request for labels. By hand, as a serializer takes longer than storing them does."""
 
-import re
 from typing import Any
 
 from rest_framework import serializers
 
 from al_engine.errors import InputError
+from al_engine.io.texts import UNSTORABLE
 from pickwise.api.base import LARGEST_ID, Serializer, id_field
 from pickwise.labeling.submitting import ANSWERS, MOST_ROWS, Row
 
 LONGEST = {"key": 4096, "label": 4096, "action": 20, "note": 2000, "annotator": 200, "id": 64, "undoes": 64}
 ACTIONS = [action.value for action in ANSWERS]
-UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def _text(name: str, help_text: str) -> serializers.CharField:

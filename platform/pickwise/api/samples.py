@@ -1,8 +1,8 @@
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import PurePosixPath
 from typing import Any
 
-from django.core.files.storage import default_storage
 from django.http import FileResponse, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
@@ -13,13 +13,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from pickwise.api.base import FileView, PageQuery, PoolView, Serializer, page_of
-from pickwise.api.links import image_url
+from pickwise.api.showing import ShownSerializer, shown
 from pickwise.labeling import browsing, copies, rankings
 from pickwise.learning import erasing, status
-from pickwise.pools import previews
+from pickwise.pools import kinds, previews
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import Pool, Role, Sample, Source
+from pickwise.pools.models import Role, Sample, Source
+from pickwise.storage import storage
 
 
 class FilterQuery(Serializer):
@@ -28,6 +29,9 @@ class FilterQuery(Serializer):
     source = serializers.ChoiceField(Source.choices, required=False)  # type: ignore[assignment]
     annotator = serializers.CharField(required=False, help_text="A user's name, or a name that an import credited.")
     key = serializers.CharField(required=False, max_length=1024, help_text="Part of the key, in any letter case.")
+    search = serializers.CharField(
+        required=False, max_length=200, help_text="Words that must all be in the text or cells, in any letter case."
+    )
     metadata = serializers.ListField(
         child=serializers.CharField(allow_blank=True), required=False, max_length=20, help_text="name=value"
     )
@@ -37,15 +41,7 @@ class FilterQuery(Serializer):
     disagrees = serializers.BooleanField(required=False, help_text="Only where the prediction isn't the label.")
 
 
-class PictureSerializer(Serializer):
-    id = serializers.IntegerField()
-    key = serializers.CharField()
-    url = serializers.CharField()
-    width = serializers.IntegerField()
-    height = serializers.IntegerField()
-
-
-class SampleSerializer(PictureSerializer):
+class SampleSerializer(ShownSerializer):
     status = serializers.ChoiceField(Sample.Status.choices)
     label = serializers.CharField(allow_null=True)  # type: ignore[assignment]
     source = serializers.CharField(allow_blank=True)  # type: ignore[assignment]
@@ -82,19 +78,17 @@ class CopiedSerializer(Serializer):
     labeled = serializers.IntegerField()
 
 
-def pictured(pool: Pool, sample: Sample, origin: str = "") -> dict[str, Any]:
-    """What anyone who may see a sample is told of it."""
-    url = origin + image_url(pool, sample)
-    return {"id": sample.pk, "key": sample.key, "url": url, "width": sample.width, "height": sample.height}
-
-
-def described(classes: Classes, samples: Sequence[Sample], origin: str = "") -> list[dict[str, Any]]:
+def described(
+    classes: Classes, samples: Sequence[Sample], origin: str = "", *, highlight: bool = False
+) -> list[dict[str, Any]]:
     """Samples as `SampleSerializer` has them."""
     pool = classes.pool
     scores = rankings.predictions(pool, rankings.latest(pool))
+    guessed = rankings.guesses(scores, classes, [sample.pk for sample in samples])
+    best = [guesses[0].label_class.pk if guesses else None for guesses in guessed]
     return [
         {
-            **pictured(pool, sample, origin),
+            **item,
             "status": sample.status,
             "label": classes.by_id[sample.label_id].name if sample.label_id else None,
             "source": sample.source,
@@ -103,7 +97,7 @@ def described(classes: Classes, samples: Sequence[Sample], origin: str = "") -> 
             "is_example": sample.is_example,
             "metadata": sample.metadata,
         }
-        for sample, guesses in zip(samples, rankings.guesses(scores, classes, [s.pk for s in samples]), strict=True)
+        for sample, item, guesses in zip(samples, shown(pool, samples, origin, best * highlight), guessed, strict=True)
     ]
 
 
@@ -150,7 +144,7 @@ class OneSample(PoolView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, slug: str, id: int) -> Response:
-        """Delete the sample for good, with its file, its features and the notes about it."""
+        """Delete the sample for good, with its content, its features and the notes about it."""
         sample = get_object_or_404(self.pool.samples, pk=id)
         erasing.erase_sample(pool=self.pool, sample=sample, user=self.user, via=self.via)
         return Response(status=204)
@@ -161,7 +155,7 @@ class Similar(PoolView):
 
     @extend_schema(parameters=[CountQuery], responses=SampleSerializer(many=True))
     def get(self, request: Request, slug: str, id: int) -> Response:
-        """The samples that look most like this one to the model, nearest first."""
+        """The samples that are most like this one to the model, nearest first."""
         found = status.similar(self.pool, get_object_or_404(self.pool.samples, pk=id), self.query(CountQuery)["count"])
         return Response(described(Classes(self.pool), found, self.origin))
 
@@ -172,9 +166,18 @@ class Image(FileView):
     @extend_schema(parameters=[SizeQuery], responses={(200, "image/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, slug: str, id: int) -> HttpResponse:
         """The sample in a format that browsers show."""
-        sample = get_object_or_404(self.pool.samples, pk=id)
+        sample = get_object_or_404(self.pool.samples.exclude(file=""), pk=id)
         data, content_type = previews.preview(self.pool, sample, self.query(SizeQuery)["size"])
         return HttpResponse(data, content_type, headers={"Cache-Control": "private, max-age=3600"})
+
+
+class Content(FileView):
+    roles = {"GET": Role.ANNOTATOR}
+
+    @extend_schema(responses={(200, "text/plain"): OpenApiTypes.STR, (200, "application/json"): OpenApiTypes.OBJECT})
+    def get(self, request: Request, slug: str, id: int) -> HttpResponse:
+        """A text, or the cells of a row that aren't empty."""
+        return HttpResponse(get_object_or_404(self.pool.contents, sample=id).text, kinds.of(self.pool).content_type)
 
 
 class Original(FileView):
@@ -182,10 +185,10 @@ class Original(FileView):
 
     @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
     def get(self, request: Request, slug: str, id: int) -> HttpResponseBase:
-        """The file, byte for byte as it was added."""
+        """An image byte for byte as it was added, a text in UTF-8, or a row as JSON."""
         sample = get_object_or_404(self.pool.samples, pk=id)
-        name = PurePosixPath(sample.key).name
-        file = default_storage.open(sample.file)
+        name = PurePosixPath(sample.key).name.removesuffix(suffix := kinds.of(self.pool).suffix) + suffix
+        file = storage.open(sample.file) if sample.file else BytesIO(sample.content.text.encode())
         return FileResponse(file, as_attachment=True, filename=name, content_type="application/octet-stream")
 
 

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from pickwise.api.base import PoolView, Serializer, id_field
-from pickwise.api.samples import PictureSerializer, pictured
+from pickwise.api.showing import ShownSerializer, shown
 from pickwise.labeling import grid, leasing, progress, serving
 from pickwise.labeling.models import Action, Answer
 from pickwise.pools.models import Role
@@ -23,7 +23,7 @@ class GuessSerializer(Serializer):
     probability = serializers.FloatField()
 
 
-class ServedSerializer(PictureSerializer):
+class ServedSerializer(ShownSerializer):
     suggestion = GuessSerializer(many=True)
     reason = serializers.CharField(allow_blank=True)
     ranking = serializers.IntegerField(allow_null=True, help_text="The version of the ranking that chose it.")
@@ -37,6 +37,7 @@ class QueueSerializer(Serializer):
 class NextSerializer(Serializer):
     count = serializers.IntegerField(min_value=1, max_value=serving.MOST_AT_ONCE, default=1)
     audit_only = serializers.BooleanField(default=False, help_text="Only random samples, which measure accuracy.")
+    validation_only = serializers.BooleanField(default=False, help_text="Only random samples, for Tune to compare on.")
 
 
 class LeaveSerializer(Serializer):
@@ -58,7 +59,7 @@ class GridCountSerializer(Serializer):
     samples = serializers.IntegerField()
 
 
-class AnswerSerializer(PictureSerializer):
+class AnswerSerializer(ShownSerializer):
     action = serializers.ChoiceField(Action.choices)
     class_id = serializers.IntegerField(allow_null=True)
 
@@ -67,10 +68,11 @@ class Serving(PoolView):
     roles = {"GET": Role.ANNOTATOR, "POST": Role.ANNOTATOR}
 
     def serve(self, served: list[leasing.Served], empty_because: str) -> Response:
-        origin = self.origin
+        suggested = [item.suggestions[0].label_class.pk if item.suggestions else None for item in served]
+        found = shown(self.pool, [item.sample for item in served], self.origin, suggested)
         samples: list[dict[str, Any]] = [
             {
-                **pictured(self.pool, item.sample, origin),
+                **sample,
                 "suggestion": [
                     {"label": label_class.name, "class_id": label_class.pk, "probability": probability}
                     for label_class, probability in item.suggestions
@@ -78,7 +80,7 @@ class Serving(PoolView):
                 "reason": item.reason,
                 "ranking": item.ranking_version,
             }
-            for item in served
+            for item, sample in zip(served, found, strict=True)
         ]
         return Response({"samples": samples, "empty_because": empty_because})
 
@@ -93,6 +95,8 @@ class Next(Serving):
             return self.serve(
                 [], "The samples kept for measuring accuracy all have answers. The overview has the estimate."
             )
+        if body["validation_only"] and not served:
+            return self.serve([], "There are enough validation samples for Tune.")
         return self.serve(served, "" if served else progress.why_nothing_is_served(self.pool, self.user))
 
 
@@ -126,13 +130,15 @@ class Recent(Serving):
     def get(self, request: Request, slug: str) -> Response:
         """Your latest answers, newest first."""
         answers = Answer.objects.filter(pool=self.pool, user=self.user).select_related("sample").order_by("-sequence")
+        latest = list(answers[:RECENT])
+        found = shown(self.pool, [answer.sample for answer in latest], self.origin)
         return Response(
             [
                 {
-                    **pictured(self.pool, answer.sample, self.origin),
+                    **sample,
                     "action": answer.action,
                     "class_id": answer.label_id,
                 }
-                for answer in answers[:RECENT]
+                for answer, sample in zip(latest, found, strict=True)
             ]
         )

@@ -1,25 +1,31 @@
 """Adding the labels in a file to a pool."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from django.db import transaction
 
 from al_engine.data import Progress
 from al_engine.errors import InputError
 from al_engine.io.labels import read_labels
-from al_engine.io.labels.rows import Columns, LabelRow
+from al_engine.io.labels.rows import LabelRow
 from al_engine.io.matching import SEPARATORS, ClassMatcher, listed_names
 from al_engine.io.tables import quoted
+from al_engine.io.texts import UNSTORABLE
 from pickwise import bulk
 from pickwise.exchange.lookup import SampleFinder
 from pickwise.exchange.models import Import
-from pickwise.exchange.reports import UNSTORABLE, Tally, storable, tallying
+from pickwise.exchange.reports import Tally, storable, tallying
 from pickwise.labeling import submitting
 from pickwise.labeling.models import Via
-from pickwise.pools.classes import LONGEST_NAME, Classes, add_classes, tidy
+from pickwise.pools import kinds
+from pickwise.pools.classes import LONGEST_NAME, MOST_CLASSES, Classes, add_classes, tidy
 from pickwise.pools.models import Sample
 
 # Small enough that annotators hardly wait for the pool's lock.
@@ -49,55 +55,120 @@ def ingest_file(
     """The whole file is read first, so one that can't be read changes nothing. Nor does a report's dry run."""
     with tallying(report, progress) as tally:
         tally.progress("Reading labels", 0)
-        columns = Columns(key_column, label_column)
-        rows = list(read_labels(source, columns=columns, classes=Classes(report.pool).every_name(), within=within))
+        columns = kinds.of(report.pool).label_columns(report.pool, key_column, label_column)
+        rows = read_labels(source, columns=columns, classes=Classes(report.pool).every_name(), within=within)
         ingest_rows(tally, rows, create_classes=create_classes, credit=credit)
 
 
 def ingest_rows(
-    tally: Tally, rows: Sequence[LabelRow], *, create_classes: bool, credit: str = "", folders: Collection[str] = ()
+    tally: Tally, rows: Iterable[LabelRow], *, create_classes: bool, credit: str = "", folders: Collection[str] = ()
 ) -> None:
-    """Where the rows are only a part of their source, `folders` names all of its folders."""
+    """`rows` is gone through twice, and not kept. Where it is only a part of its source, `folders` names them all."""
     pool = tally.report.pool
-    via = Via.FOLDERS if rows and rows[0].by_folder else Via.FILE
-    known = Classes(pool).every_name()
-    labelled = [row for row in rows if row.label.strip() and not row.doubt]
-    names = _names(known, {row.label for row in labelled}, via, create_classes, folders)
     # A file in a class folder is told from its namesakes by its content.
-    finder = SampleFinder(pool, (row.key for row in labelled), among=(row.key for row in rows if not row.digest))
+    finder = SampleFinder(pool, among=_Spellings(rows))
+    found = _Survey(finder, rows)
+    known = Classes(pool).every_name()
+    names = _names(known, found.labels, found.via, create_classes, folders)
+    if len({name for name in names.values() if isinstance(name, str)} | set(known.values())) > MOST_CLASSES:
+        raise InputError(f"A pool can have at most {MOST_CLASSES:,} classes.")
 
-    claims: dict[int, list[Claim]] = defaultdict(list)
-    for row in rows:
-        if row.problem:
-            _refuse(tally, row, row.problem)
-        elif not row.label.strip():
-            tally.count("blank")
-        elif row.doubt == "model":
-            tally.count("model")
-        elif row.doubt:
-            tally.note(row.doubt, f"{quoted(row.label)} is not marked as validated.", place=row.place, key=row.key)
-        else:
+    announced = set(known)
+    for number, chunk in enumerate(bulk.chunks(_settled(tally, finder, rows, found, names), ROWS_AT_ONCE)):
+        tally.progress("Adding labels", number * ROWS_AT_ONCE / len(found.ids))
+        new = sorted({claim.name for claim in chunk} - known.keys())
+        for name in new:
+            if name not in announced:
+                tally.note("new_classes", quoted(name))
+        announced.update(new)
+        with transaction.atomic():
+            add_classes(pool=pool, names=new)
+            _submit(tally, chunk, found.via, credit)
+            transaction.set_rollback(tally.report.dry_run)
+        tally.flush()
+
+
+@dataclass(frozen=True)
+class _Spellings:
+    rows: Iterable[LabelRow]
+
+    def __iter__(self) -> Iterator[str]:
+        return (row.key for row in self.rows if not row.digest)
+
+
+class _Survey:
+    """A first reading: the labels, and for each row the id of the sample that it has the very key of, or 0."""
+
+    def __init__(self, finder: SampleFinder, rows: Iterable[LabelRow]) -> None:
+        self.labels: set[str] = set()
+        self.ids, self.via = array("q"), Via.FILE
+        loose = array("q")
+        for chunk in bulk.chunks(rows, ROWS_AT_ONCE):
+            self.via = Via.FOLDERS if chunk[0].by_folder else Via.FILE
+            claiming = list(filter(_claims, chunk))
+            self.labels.update(row.label for row in claiming)
+            if len(self.labels) > 10 * MOST_CLASSES:
+                raise InputError(f"It has over {10 * MOST_CLASSES:,} different labels. Is that the label column?")
+            _expect(finder, claiming)
+            for row in chunk:
+                key, sample_id = "", 0
+                if _claims(row):
+                    with suppress(InputError):
+                        key, sample_id = finder.find(row.key, row.other_key, row.digest, row.text)
+                self.ids.append(sample_id if key == row.key else 0)
+                if key != row.key:
+                    loose.append(sample_id)
+        claimed = np.concatenate([self.ids, loose])
+        claimed.sort()
+        self.repeated = set(claimed[1:][(claimed[1:] == claimed[:-1]) & (claimed[1:] > 0)].tolist())
+
+
+def _claims(row: LabelRow) -> bool:
+    return bool(row.label.strip()) and not (row.doubt or row.problem)
+
+
+def _expect(finder: SampleFinder, rows: list[LabelRow]) -> None:
+    finder.expect(row.key for row in rows)
+    finder.expect_texts((row.key, row.text) for row in rows if row.text is not None)
+
+
+def _settled(
+    tally: Tally, finder: SampleFinder, rows: Iterable[LabelRow], found: _Survey, names: dict[str, str | InputError]
+) -> Iterator[Claim]:
+    """A claim for each sample. Only those about a sample that has several wait for the end of the file."""
+    waiting: dict[int, list[Claim]] = defaultdict(list)
+    for chunk in bulk.chunks(zip(rows, found.ids, strict=False), ROWS_AT_ONCE):
+        _expect(finder, [row for row, exact in chunk if not exact and _claims(row)])
+        for row, exact in chunk:
+            if not (exact or _claims(row)):
+                _pass_over(tally, row)
+                continue
             try:
-                key, sample_id = finder.find(row.key, row.other_key, row.digest)
+                key, sample_id = (
+                    (row.key, exact) if exact else finder.find(row.key, row.other_key, row.digest, row.text)
+                )
             except InputError as error:
                 _refuse(tally, row, str(error))
                 continue
             if isinstance(name := names[row.label], InputError):
                 _refuse(tally, row, str(name))
+            elif sample_id in found.repeated:
+                waiting[sample_id].append(Claim(row, key, sample_id, name))
             else:
-                claims[sample_id].append(Claim(row, key, sample_id, name))
-
-    agreed = list(_agreed(tally, claims.values()))
-    new = sorted({claim.name for claim in agreed} - known.keys())
-    for name in new:
-        tally.note("new_classes", quoted(name))
-    for number, chunk in enumerate(bulk.chunks(agreed, ROWS_AT_ONCE)):
-        tally.progress("Adding labels", number * ROWS_AT_ONCE / len(agreed))
-        with transaction.atomic():
-            add_classes(pool=pool, names=new)
-            _submit(tally, chunk, via, credit)
-            transaction.set_rollback(tally.report.dry_run)
+                yield Claim(row, key, sample_id, name)
         tally.flush()
+    yield from _agreed(tally, waiting.values())
+
+
+def _pass_over(tally: Tally, row: LabelRow) -> None:
+    if row.problem:
+        _refuse(tally, row, row.problem)
+    elif not row.label.strip():
+        tally.count("blank")
+    elif row.doubt == "model":
+        tally.count("model")
+    else:
+        tally.note(row.doubt, f"{quoted(row.label)} is not marked as validated.", place=row.place, key=row.key)
 
 
 def _refuse(tally: Tally, row: LabelRow, reason: str) -> None:

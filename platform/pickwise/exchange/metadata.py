@@ -8,23 +8,24 @@ from django.db import connection
 from al_engine.data import Progress
 from al_engine.errors import InputError
 from al_engine.io.metadata import MetadataRow, read_metadata
-from al_engine.io.sources import read_file
 from al_engine.io.tables import quoted
+from al_engine.io.texts import UNSTORABLE
 from pickwise import bulk
 from pickwise.exchange.lookup import SampleFinder
 from pickwise.exchange.models import Import
-from pickwise.exchange.reports import UNSTORABLE, Tally, tallying
+from pickwise.exchange.reports import Tally, tallying
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Sample
 
 MOST_FIELDS = 1000
+TOO_MANY_FIELDS = f"A sample can have at most {MOST_FIELDS:,} metadata fields."
 ROWS_AT_ONCE = 2000
 
 
 def attach_file(*, report: Import, source: Path, key_column: str = "", progress: Progress | None = None) -> None:
     with tallying(report, progress) as tally:
         tally.progress("Reading metadata", 0)
-        attach_rows(tally, read_metadata(read_file(source), key_column=key_column))
+        attach_rows(tally, read_metadata(source, key_column=key_column))
 
 
 def attach_rows(tally: Tally, rows: Iterable[MetadataRow], prefix: str = "") -> None:
@@ -34,7 +35,8 @@ def attach_rows(tally: Tally, rows: Iterable[MetadataRow], prefix: str = "") -> 
     """
     rows = list(rows)
     keys = [prefix + row.key for row in rows]
-    finder = SampleFinder(tally.report.pool, keys, among=keys, prefix=prefix)
+    finder = SampleFinder(tally.report.pool, among=keys, prefix=prefix)
+    finder.expect(keys)
     by_sample: dict[int, list[MetadataRow]] = {}
     for row in rows:
         try:
@@ -77,7 +79,7 @@ def _merged(tally: Tally, present: dict[str, str], rows: list[MetadataRow]) -> d
                 return None
     merged = present | given
     if len(merged) > MOST_FIELDS:
-        _refuse(tally, rows, f"A sample can have at most {MOST_FIELDS:,} metadata fields.")
+        _refuse(tally, rows, TOO_MANY_FIELDS)
         return None
     tally.count("unchanged", len(rows) - (merged != present))
     if replaced := [name for name in given if present.get(name, given[name]) != given[name]]:

@@ -1,6 +1,5 @@
 """Counting what becomes of each file or row of an import."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,13 +11,14 @@ from django.utils import timezone
 
 from al_engine.data import Progress
 from al_engine.errors import InputError
+from al_engine.io import texts
 from al_engine.io.tables import quoted
 from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.exchange.models import Import, Note
+from pickwise.pools import kinds
 from pickwise.pools.models import Pool, Sample
 
-UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 LONGEST_NOTE = 2000
 DRY_RUNS_KEPT = timedelta(days=7)
 
@@ -50,7 +50,7 @@ EXTRAS: dict[str, dict[str, str]] = {
 
 
 def storable(text: str, longest: int = LONGEST_NOTE) -> str:
-    return UNSTORABLE.sub("\ufffd", text[:longest])
+    return texts.storable(text[:longest])
 
 
 def new_report(*, pool: Pool, kind: str, name: str, user: User | None = None, dry_run: bool = False) -> Import:
@@ -79,7 +79,7 @@ def title(report: Import, outcome: str) -> str:
 def summary(report: Import) -> str:
     """Such as "12 files: 10 added, 2 refused."."""
     counted = counts(report)
-    unit = "file" if report.kind == Import.Kind.SAMPLES else "row"
+    unit = "row" if report.kind != Import.Kind.SAMPLES else kinds.of(report.pool).unit
     parts = ", ".join(f"{counted[name]:,} {title(report, name)}" for name in OUTCOMES[report.kind] if counted[name])
     extras = "".join(f" {said}: {counted[name]:,}." for name, said in EXTRAS[report.kind].items() if counted[name])
     return f"{counted['total']:,} {unit}{'s' * (counted['total'] != 1)}{': ' * bool(parts)}{parts}.{extras}"

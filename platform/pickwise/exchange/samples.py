@@ -10,15 +10,19 @@ from tempfile import SpooledTemporaryFile
 from al_engine.data import Progress
 from al_engine.errors import InputError
 from al_engine.io import limits, sources
+from al_engine.io.columns import Columns
 from al_engine.io.labels import ecotaxa, folders
 from al_engine.io.labels.rows import LabelRow
 from al_engine.io.metadata import archived_metadata, read_metadata
+from al_engine.io.records import Record, file_record, is_table
 from al_engine.io.sources import Entry
 from pickwise import bulk
 from pickwise.accounts.models import User
-from pickwise.exchange import labels, metadata, storing
+from pickwise.exchange import labels, metadata, records, storing
 from pickwise.exchange.models import Import
 from pickwise.exchange.reports import Tally, new_report, part_of, tallying
+from pickwise.exchange.tables import add_table
+from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Pool
 
@@ -29,15 +33,23 @@ def add_source(
     source: Path,
     prefix: str = "",
     labels_from_folders: bool = False,
+    chosen: Columns | None = None,
     table: Path | None = None,
     user: User | None = None,
     progress: Progress | None = None,
 ) -> Import:
-    """Add what is new in a folder, zip or tar, and return the report. `table` holds metadata for its files."""
+    """Add what is new in a folder, zip, tar or table, and return the report. `table` holds metadata for it."""
     # Read first, so that a table that can't be read changes nothing.
-    facts = list(read_metadata(sources.read_file(table))) if table else []
+    facts = list(read_metadata(table)) if table else []
     report = new_report(pool=pool, kind=Import.Kind.SAMPLES, name=source.absolute().name, user=user)
-    add_path(report=report, source=source, prefix=prefix, labels_from_folders=labels_from_folders, progress=progress)
+    add_path(
+        report=report,
+        source=source,
+        prefix=prefix,
+        labels_from_folders=labels_from_folders,
+        chosen=chosen,
+        progress=progress,
+    )
     if table:
         with tallying(part_of(report, Import.Kind.METADATA), progress) as part:
             metadata.attach_rows(part, facts, _separated(prefix))
@@ -50,10 +62,16 @@ def add_path(
     source: Path,
     prefix: str = "",
     labels_from_folders: bool = False,
+    chosen: Columns | None = None,
     within: Path | None = None,
     progress: Progress | None = None,
 ) -> None:
     with tallying(report, progress) as tally:
+        if is_table(source, report.pool.kind, report.name):
+            add_table(tally, source, chosen or Columns(), _separated(prefix))
+            return
+        if report.upload and not sources.is_archive(source):
+            raise InputError(f"{report.name} is not a zip or tar archive, or is damaged.")
         # Counted first, so that an archive past a limit is refused before any of it goes in.
         total = sources.count(source, within=within)
         if not total:
@@ -67,6 +85,12 @@ def add_uploads(
     """An upload may come in several requests. `all_folders` lets each find the classes at the same level."""
     with tallying(report, None) as tally:
         _add(tally, entries, len(entries), prefix, labels_from_folders, all_folders)
+
+
+def add_given(*, report: Import, given: list[Record]) -> None:
+    """Texts or rows that a program sent."""
+    with tallying(report, None) as tally:
+        deque(records.add_records(tally, given, len(given)), maxlen=0)
 
 
 @dataclass
@@ -112,7 +136,7 @@ def _add(
     tables, seen_folders = _Tables(), set(all_folders)
     # The keys wait on disk, so that memory doesn't grow with the source.
     with SpooledTemporaryFile(2**20, "w+") as spool:
-        for key, present in storing.add_entries(tally, tables.sift(tally, entries, prefix), total):
+        for key, present in _add_files(tally, tables.sift(tally, entries, prefix), total):
             if present and with_labels:
                 path = key.removeprefix(prefix)
                 seen_folders.add(path.rpartition("/")[0])
@@ -135,6 +159,13 @@ def _add(
                 size = limits.MAX_ROWS if tables.ecotaxa or tables.manifest else labels.ROWS_AT_ONCE
                 for chunk in bulk.chunks(kept, size):
                     labels.ingest_rows(part, chunk, create_classes=True, folders=names)
+
+
+def _add_files(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[tuple[str, bool]]:
+    if kinds.of(tally.report.pool).in_files:
+        return storing.add_entries(tally, entries, total)
+    batches = records.add_records(tally, map(file_record, entries), total)
+    return ((record.key, present) for batch in batches for record, present in batch)
 
 
 def _labels(pool: Pool, tables: _Tables, paths: Iterable[str], seen: set[str]) -> Iterator[tuple[str, LabelRow]]:

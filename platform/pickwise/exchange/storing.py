@@ -10,16 +10,17 @@ from functools import partial
 from typing import NamedTuple
 
 from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from al_engine.errors import InputError
 from al_engine.io import images
 from al_engine.io.sources import Entry
 from al_engine.io.tables import quoted
-from pickwise.exchange.reports import UNSTORABLE, Tally
+from al_engine.io.texts import UNSTORABLE
+from pickwise.exchange.reports import Tally
 from pickwise.pools.models import Erased, Sample
-from pickwise.pools.samples import NewSample, add_samples, read_file
+from pickwise.pools.samples import NewSample, add_samples
+from pickwise.storage import storage
 
 LONGEST_KEY = 1024
 # Batches grow while they are quick, so that small files share a commit and an interruption loses little.
@@ -29,6 +30,7 @@ HELD_BYTES = 128 * 2**20
 THREADS_FROM_BYTES = 20_000
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 CONFLICT = "The pool has this key already, with different content, and that was kept. Rename the file or add a prefix."
+DELETED = "It was deleted from this pool. Give it another name or id to add it again."
 
 Known = dict[str, tuple[str, str]]
 
@@ -46,7 +48,7 @@ def add_entries(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[
     """Yield each entry's key, after its batch is committed, and whether the pool now has that very file."""
     remaining, size, done, typical_bytes = iter(entries), FIRST_BATCH, 0, None
     erased = set(tally.report.pool.erased.values_list("fingerprint", flat=True))
-    threads = ThreadPoolExecutor(CORES)
+    threads = ThreadPoolExecutor(max(CORES, storage.parallel))
     try:
         while batch := _take(remaining, size):
             started = time.monotonic()
@@ -54,7 +56,7 @@ def add_entries(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[
             check = partial(_check, tally.report.pool.storage_prefix, known, erased)
             checked = [check(batch.pop(0))] if typical_bytes is None else []
             large = (checked[0].size if checked else typical_bytes or 0) >= THREADS_FROM_BYTES
-            for result in (threads.map if large else map)(check, batch):
+            for result in (threads.map if large or storage.parallel > 1 else map)(check, batch):
                 checked.append(result)
                 done += 1
                 tally.progress("Adding samples", done / max(total, done + 1))
@@ -67,6 +69,11 @@ def add_entries(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[
             size = min(4 * size, LARGEST_BATCH) if quick else max(size // 2, FIRST_BATCH)
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def key_problem(key: str) -> str:
+    fits = key.strip() and len(key) <= LONGEST_KEY and not UNSTORABLE.search(key)
+    return "" if fits else f"A key has from 1 to {LONGEST_KEY:,} characters, and no NUL."
 
 
 def _take(entries: Iterator[Entry], size: int) -> list[Entry]:
@@ -94,8 +101,8 @@ def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) ->
     """Runs in any thread, so it leaves the database alone."""
     key, data = entry.key, b""
     try:
-        if not key.strip() or len(key) > LONGEST_KEY or UNSTORABLE.search(key):
-            raise InputError(f"A key has from 1 to {LONGEST_KEY:,} characters, and no NUL.")
+        if problem := key_problem(key):
+            raise InputError(problem)
         data = entry.read()
         digest = hashlib.sha256(data).hexdigest()
         for spelling in _spellings(key):
@@ -105,7 +112,7 @@ def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) ->
         if key in known:
             raise InputError(CONFLICT)
         if erased and Erased.fingerprint_of(key, digest) in erased:
-            raise InputError("It was deleted from this pool. Rename it to add it again.")
+            raise InputError(DELETED)
         width, height = images.check(data)
     except InputError as error:
         return Checked(key, len(data), reason=str(error))
@@ -114,25 +121,25 @@ def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) ->
 
 
 def _store(name: str, data: bytes) -> str:
-    saved = default_storage.save(name, ContentFile(data))
+    saved = storage.save(name, ContentFile(data))
     # The name was taken: by an exact copy, or by an import that was interrupted, perhaps in mid-file.
-    if saved != name and read_file(name) == data:
-        default_storage.delete(saved)
+    if saved != name and storage.read(name) == data:
+        storage.delete(saved)
         return name
     return saved
 
 
 def _restore(name: str, data: bytes) -> None:
     """Put back an original that storage has lost, as it may in a power cut."""
-    if not default_storage.exists(name) or default_storage.size(name) != len(data):
-        default_storage.delete(name)
-        default_storage.save(name, ContentFile(data))
+    if not storage.exists(name) or storage.size(name) != len(data):
+        storage.delete(name)
+        storage.save(name, ContentFile(data))
 
 
 def _commit(tally: Tally, checked: list[Checked]) -> list[tuple[str, bool]]:
     pool = tally.report.pool
     offered = [result.sample for result in checked if result.sample]
-    added = set(map(id, add_samples(pool=pool, samples=offered)))
+    added = set(map(id, add_samples(pool=pool, samples=offered).values()))
     # The pool is checked afterwards, or SQLite may scan its index and not that of the digests.
     copies = Sample.objects.filter(digest__in={sample.digest for sample in offered}).order_by("pk")
     keys: dict[str, dict[str, None]] = {sample.digest: {} for sample in offered}
@@ -150,7 +157,7 @@ def _commit(tally: Tally, checked: list[Checked]) -> list[tuple[str, bool]]:
             # Without a reason, its key was taken a moment ago: in this batch, or by another import.
             tally.note("refused", reason := reason or CONFLICT, key=key)
             if sample and not keys[sample.digest]:
-                default_storage.delete(sample.file)
+                storage.delete(sample.file)
         else:
             tally.count("known")
         outcomes.append((key, not reason))

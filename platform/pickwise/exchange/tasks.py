@@ -1,8 +1,7 @@
 from pathlib import Path
 from typing import Any
 
-from al_engine.errors import InputError
-from al_engine.io.sources import is_archive
+from al_engine.io.columns import Columns
 from pickwise.exchange import labels, metadata, reports, samples, uploads
 from pickwise.exchange.models import Import
 from pickwise.jobs.registry import chore, job
@@ -33,10 +32,9 @@ def _import(source: Path, within: Path | None, *, report: Import, **options: Any
         metadata.attach_file(report=report, source=source, **options)
     elif report.kind == Import.Kind.LABELS:
         labels.ingest_file(report=report, source=source, within=within, **options)
-    elif within or is_archive(source):
-        samples.add_path(report=report, source=source, within=within, **options)
     else:
-        raise InputError(f"{report.name} is not a zip or tar archive, or is damaged.")
+        chosen = Columns(**options.pop("columns", {}))
+        samples.add_path(report=report, source=source, within=within, chosen=chosen, **options)
 
 
 chore(uploads.discard_leftovers)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from django.db.models import F, Func, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import Exact
+from django.db.models.lookups import Exact, IContains
 from numpy.typing import NDArray
 
 from al_engine.data import Ids
@@ -16,6 +16,7 @@ from pickwise import bulk
 from pickwise.labeling import auditing, rankings
 from pickwise.labeling.models import Action, Answer, Event
 from pickwise.labeling.rankings import NO_CLASS
+from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Sample
 
@@ -27,6 +28,7 @@ class Filter:
     source: str = ""
     annotator: str = ""
     key: str = ""
+    search: str = ""
     metadata: Sequence[str] = ()
     prediction: str = ""
     min_confidence: float | None = None
@@ -57,7 +59,7 @@ class _Field(Func):
     """A JSON object's field, as text. Django's own lookup takes a name such as "2020" for an array's index."""
 
     template = "(%(expressions)s)"
-    arg_joiner = " ->> "
+    arg_joiner = "::json ->> "
     output_field = TextField()
 
     def as_sqlite(self, compiler: Any, connection: Any, **more: Any) -> Any:
@@ -101,6 +103,9 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
         samples = samples.filter(source=wanted.source)
     if wanted.key:
         samples = samples.filter(key__icontains=wanted.key)
+    if words := kinds.folded(wanted.search).split():
+        found = classes.pool.contents.filter(*(IContains(Coalesce("folded", "text"), word) for word in words))
+        samples = samples.filter(pk__in=found.values("sample"))
     if wanted.annotator:
         answers = Answer.objects.filter(pool=classes.pool, user__username=wanted.annotator).exclude(action=Action.SKIP)
         credited = Event.objects.filter(pool=classes.pool, credit=wanted.annotator)

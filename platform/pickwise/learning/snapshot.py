@@ -1,6 +1,7 @@
 """A pool as the engine takes it: arrays of ids."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -17,8 +18,8 @@ from al_engine.learner import Learner
 from pickwise import bulk
 from pickwise.labeling.models import Action, Answer
 from pickwise.learning import engine_files
-from pickwise.pools.models import ANSWERED, MAY_HAVE_A_LABEL, Pool, Sample, Source
-from pickwise.pools.samples import read_file
+from pickwise.pools import kinds
+from pickwise.pools.models import ANSWERED, LEARNT_FROM, MAY_HAVE_A_LABEL, Pool, Sample, Source
 
 # A worker keeps this many pools' catalogues and networks in memory.
 POOLS_KEPT = 2
@@ -34,16 +35,20 @@ class Catalogue:
     # The same number for samples with the same content.
     contents: Ids
     files: NDArray[np.bytes_]
+    kind: kinds.Kind
 
     @cached_property
     def random_order(self) -> Ids:
         return self.ids[np.argsort(-self.draws, kind="stable")]
 
     def read(self, sample_id: int) -> bytes:
-        try:
-            return read_file(self.files[self.ids.searchsorted(sample_id)].decode())
-        except FileNotFoundError:
-            raise InputError(f"The file of sample {sample_id} is gone.") from None
+        (content,) = self.read_many([sample_id])
+        if content is None:
+            raise InputError(f"The content of sample {sample_id} is gone.")
+        return content
+
+    def read_many(self, ids: list[int]) -> Iterator[bytes | None]:
+        return self.kind.read_many(ids, (name.decode() for name in self.files[self.ids.searchsorted(ids)]))
 
 
 class Snapshot:
@@ -52,13 +57,13 @@ class Snapshot:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.learner = _learner(engine_files.folder(pool), pool.config)
-        self._catalogue = _catalogue(pool.pk, pool.samples_version, engine_files.folder(pool))
+        self._catalogue = _catalogue(pool.pk, kinds.of(pool), pool.samples_version, engine_files.folder(pool))
 
     @cached_property
     def samples(self) -> Samples:
         ids = self._catalogue.random_order
         unusable = _ids(self.pool.samples.filter(status=Sample.Status.UNUSABLE))
-        return Samples(ids[~np.isin(ids, unusable)], self._catalogue.read)
+        return Samples(ids[~np.isin(ids, unusable)], self._catalogue.read, self._catalogue.read_many)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -67,7 +72,7 @@ class Snapshot:
 
     @cached_property
     def labels(self) -> Labels:
-        labelled = self.pool.samples.filter(status__in=MAY_HAVE_A_LABEL, role=Sample.Role.TRAIN).exclude(source="")
+        labelled = self.pool.samples.filter(status__in=MAY_HAVE_A_LABEL, role__in=LEARNT_FROM).exclude(source="")
         ids, classes = bulk.integer_columns(labelled, "pk", "label")
         order = np.argsort(ids)
         return Labels(ids[order], classes[order])
@@ -115,7 +120,7 @@ def _learner(folder: Path, config: Config) -> Learner:
 
 
 @lru_cache(POOLS_KEPT)
-def _catalogue(pool_id: int, samples_version: int, storage: Path) -> Catalogue:
+def _catalogue(pool_id: int, kind: kinds.Kind, samples_version: int, storage: Path) -> Catalogue:
     """The last two arguments only tell a pool's catalogues apart."""
     rows = Sample.objects.filter(pool_id=pool_id).order_by("pk").values_list("pk", "draw", "digest", "file")
     parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, "S1"), np.empty(0, "S1"))]
@@ -123,4 +128,4 @@ def _catalogue(pool_id: int, samples_version: int, storage: Path) -> Catalogue:
         ids, draws, digests, files = zip(*chunk, strict=True)
         parts.append((np.array(ids), np.array(draws), np.array(digests, "S24"), np.array(files, "S")))
     all_ids, all_draws, all_digests, all_files = map(np.concatenate, zip(*parts, strict=True))
-    return Catalogue(all_ids, all_draws, np.unique(all_digests, return_inverse=True)[1], all_files)
+    return Catalogue(all_ids, all_draws, np.unique(all_digests, return_inverse=True)[1], all_files, kind)

@@ -6,6 +6,7 @@ from django.db.models import Max
 
 from al_engine import features
 from al_engine.data import ModelInfo
+from pickwise.jobs import health
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Ranking
@@ -50,6 +51,9 @@ def _state(pool: Pool, training: list[Job], ranking: Ranking | None) -> str:
         return "Paused"
     if not pool.sample_count:
         return "Waiting for samples"
+    behind = ranking is None or training or ranking.sequence != pool.sequence
+    if behind and not {"rank", "train"} <= health.served_queues():
+        return "No worker is running"
     if training and training[0].state == Job.State.RUNNING:
         return "Training"
     if ranking is None:

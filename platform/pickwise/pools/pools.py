@@ -36,7 +36,7 @@ def create_pool(*, slug: str = "", name: str = "", classes: Sequence[str] = (), 
 
 
 def pool_named(name: str) -> Pool:
-    pool = _find(name)
+    pool = find_pool(name)
     if pool is None:
         known = ", ".join(Pool.objects.order_by("slug").values_list("slug", flat=True)) or "none yet"
         raise InputError(f"There is no pool called {name!r}. Pools: {known}.")
@@ -45,12 +45,12 @@ def pool_named(name: str) -> Pool:
 
 def ensure_pool(*, name: str, classes: Sequence[str] = (), **options: Any) -> Pool:
     """The pool of that name or slug, created if need be, with at least those classes."""
-    pool = _find(name)
+    pool = find_pool(name)
     if pool is None:
         return create_pool(name=name, classes=classes, **options)
     add_classes(pool=pool, names=classes)
     return pool
 
 
-def _find(name: str) -> Pool | None:
+def find_pool(name: str) -> Pool | None:
     return Pool.objects.filter(slug=name).first() or Pool.objects.filter(slug=slug_for(name)).first()

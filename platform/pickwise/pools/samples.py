@@ -1,19 +1,23 @@
-"""Adding rows for samples whose files are stored, and reading those files."""
+"""Adding rows for samples whose files are stored, or whose content comes with them."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from django.core.files.storage import default_storage
+from django.db.models import Max
 
 from pickwise import bulk
 from pickwise.jobs import queueing
+from pickwise.pools import kinds
 from pickwise.pools.locking import locked
-from pickwise.pools.models import DRAW_RANGE, Pool, Sample
+from pickwise.pools.models import DRAW_RANGE, Content, Pool, Sample
 
 LARGEST_RESERVE = 3000
 # The engine starts once an import has been quiet for this long, so that its first look is at the whole pool.
 IMPORT_QUIET_SECONDS = 1.5
+
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class NewSample(NamedTuple):
@@ -22,21 +26,39 @@ class NewSample(NamedTuple):
     file: str
     width: int
     height: int
+    text: str | None = None
+    metadata: Mapping[str, str] = {}
 
 
-def add_samples(*, pool: Pool, samples: Sequence[NewSample]) -> list[NewSample]:
-    """Add those whose keys are new, in one short transaction, and return them. Pass a few thousand at a time."""
+def add_samples(*, pool: Pool, samples: Sequence[NewSample]) -> dict[int, NewSample]:
+    """Add those whose keys are new, in one short transaction, and return them by id. Pass thousands at a time."""
     with locked(pool):
-        by_key = {sample.key: sample for sample in reversed(samples)}
+        by_key: dict[str, NewSample] = {}
+        for sample in samples:
+            by_key.setdefault(sample.key, sample)
         for keys in bulk.chunks(list(by_key)):
             for key in Sample.objects.filter(pool=pool, key__in=keys).values_list("key", flat=True):
                 del by_key[key]
-        new = list(reversed(by_key.values()))
-        if new:
-            rows = ((*sample, _draw(pool.seed, sample.key)) for sample in new)
-            bulk.insert(Sample, (*NewSample._fields, "draw"), rows, pool_id=pool.pk)
-            count_change(pool, len(new))
-    return new
+        if not by_key:
+            return {}
+        added = _insert(pool, by_key)
+        searchable = kinds.of(pool).searchable
+        if texts := [(pk, new.text, searchable(new.text)) for pk, new in added.items() if new.text is not None]:
+            bulk.insert(Content, ("sample_id", "text", "folded"), texts, pool_id=pool.pk)
+        count_change(pool, len(added))
+    return added
+
+
+def _insert(pool: Pool, by_key: dict[str, NewSample]) -> dict[int, NewSample]:
+    last = Sample.objects.aggregate(last=Max("pk", default=0))["last"]
+    rows = (
+        (*new[:5], _as_json(new.metadata) if new.metadata else "{}", _draw(pool.seed, key))
+        for key, new in by_key.items()
+    )
+    bulk.insert(Sample, (*NewSample._fields[:5], "metadata", "draw"), rows, pool_id=pool.pk)
+    # The pool is checked afterwards, or SQLite may scan its index and not use the primary key.
+    newer = Sample.objects.filter(pk__gt=last).order_by("pk").values_list("pk", "key", "pool")
+    return {pk: by_key[key] for pk, key, pool_id in newer if pool_id == pool.pk}
 
 
 def count_change(pool: Pool, change: int) -> None:
@@ -49,11 +71,6 @@ def count_change(pool: Pool, change: int) -> None:
     released.filter(role=Sample.Role.AUDIT).update(role=Sample.Role.TRAIN)
     pool.save(update_fields=["sample_count", "samples_version", "reserve"])
     queueing.ensure("refresh", pool_id=pool.pk, delay=IMPORT_QUIET_SECONDS)
-
-
-def read_file(name: str) -> bytes:
-    with default_storage.open(name) as file:
-        return bytes(file.read())
 
 
 def _draw(seed: int, key: str) -> int:

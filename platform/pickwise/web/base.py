@@ -12,6 +12,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from pickwise.accounts.models import User
+from pickwise.pools import kinds
 from pickwise.pools.access import Access, authorize
 from pickwise.pools.models import Role
 
@@ -42,9 +43,9 @@ def pool_page(template: str, role: Role) -> Callable[[Callable[..., Context]], V
         @wraps(function)
         def view(request: HttpRequest, slug: str, **path: Any) -> HttpResponse:
             access: Access = authorize(user=_user(request), slug=slug, role=role)
-            return render(
-                request, template, {"access": access, "pool": access.pool} | function(request, access, **path)
-            )
+            pool, kind = access.pool, kinds.of(access.pool)
+            context = {"access": access, "pool": pool, "kind": kind, "columns": kind.columns(pool)}
+            return render(request, template, context | function(request, access, **path))
 
         return _guarded(view)
 

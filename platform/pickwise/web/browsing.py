@@ -41,7 +41,7 @@ def browse(request: HttpRequest, access: Access) -> Context:
 def similar(request: HttpRequest, access: Access, id: int) -> Context:
     classes, original = Classes(access.pool), get_object_or_404(access.pool.samples, pk=id)
     first, *others = described(classes, [original, *status.similar(access.pool, original, PAGE_SIZE)])
-    return {"classes": classes, "sample": first, "samples": others}
+    return {"classes": classes, "sample": first, "cells": list(first.get("values", {}).items()), "samples": others}
 
 
 @pool_page("pool/sample.html", Role.REVIEWER)
@@ -51,7 +51,7 @@ def sample(request: HttpRequest, access: Access, id: int) -> Context:
     history = described_events(classes, list(with_names(found.events.order_by("sequence"))))
     return {
         "classes": classes,
-        "sample": described(classes, [found])[0],
+        "sample": described(classes, [found], highlight=True)[0],
         "metadata": list(found.metadata.items()),
         "status": found.get_status_display(),
         "guesses": rankings.guesses(rankings.predictions(pool, rankings.latest(pool)), classes, [id])[0],

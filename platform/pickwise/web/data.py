@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 
 from pickwise.exchange import reports
-from pickwise.exchange.exports import FORMATS
+from pickwise.exchange.exports import formats_for
 from pickwise.exchange.models import Import
 from pickwise.pools.access import Access
 from pickwise.pools.models import Role, Sample
@@ -21,7 +21,7 @@ def data(request: HttpRequest, access: Access) -> Context:
     latest = access.pool.imports.select_related("job").order_by("-pk")[:IMPORTS_SHOWN]
     return {
         "imports": [(report, reports.summary(report)) for report in latest],
-        "formats": FORMATS,
+        "formats": formats_for(access.pool),
         "has_model_labels": access.pool.samples.filter(status=Sample.Status.MODEL).exists(),
         "import_folders": settings.IMPORT_FOLDERS,
     }

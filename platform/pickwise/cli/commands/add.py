@@ -3,21 +3,26 @@ from pathlib import Path
 from typing import Any
 
 from al_engine.errors import InputError
-from al_engine.io import sources
+from al_engine.io import records, sources
+from al_engine.io.columns import Columns
 from pickwise.cli import base
 from pickwise.cli.importing import progress_bar, report_lines
 from pickwise.exchange import samples
+from pickwise.pools import kinds
 from pickwise.pools.models import Pool
-from pickwise.pools.pools import ensure_pool
+from pickwise.pools.pools import ensure_pool, find_pool
 
 
 class Command(base.Command):
-    help = "Add the images in a folder, zip or tar to a pool, creating it if need be. Only new files are added."
+    help = (
+        "Add the images or .txt files in a folder, zip or tar, or the texts or rows in a table, to a pool, "
+        "creating it if need be. Only new samples are added."
+    )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("pool", metavar="POOL")
         parser.add_argument("source", metavar="SOURCE", type=Path)
-        parser.add_argument("--kind", choices=Pool.Kind.values, default=Pool.Kind.IMAGE)
+        parser.add_argument("--kind", choices=Pool.Kind.values, help="Of a new pool. SOURCE suggests one if left out")
         parser.add_argument("--classes", metavar="A,B", type=base.names, default=[], help="Classes to add")
         parser.add_argument("--prefix", metavar="P", default="", help="Put before each key, to keep sources apart")
         parser.add_argument(
@@ -26,23 +31,50 @@ class Command(base.Command):
             help="Label each file with its folder's name, or from the source's EcoTaxa tables, creating classes",
         )
         parser.add_argument("--metadata", metavar="TABLE", type=Path, help="A table of facts to attach by key")
+        parser.add_argument("--id-column", metavar="C", help='Gives the keys. With "", the rows are numbered')
+        parser.add_argument("--text-column", metavar="C", help="Holds the texts")
+        parser.add_argument("--label-column", metavar="C", help='Holds labels to import, if it isn\'t called "label"')
+        parser.add_argument(
+            "--feature-columns", metavar="A,B", type=base.names, help="What the model learns from, if not all the rest"
+        )
 
     def handle(self, *, source: Path, prefix: str, labels_from_folders: bool, **options: Any) -> None:
-        # Checked first, so that a mistyped path makes no pool.
+        # Checked first, so that a mistyped path or column makes no pool.
         if next(sources.walk(source), None) is None:
             raise InputError(f"{source} holds no files.")
         if options["metadata"] and not options["metadata"].is_file():
             raise InputError(f"{options['metadata']} is not a file. Check the path.")
-        pool = ensure_pool(name=options["pool"], classes=options["classes"], kind=options["kind"])
+        chosen = Columns(*(options[name] for name in ("id_column", "text_column", "label_column", "feature_columns")))
+        kind = _kind(find_pool(options["pool"]), source, options["kind"], chosen)
+        pool = ensure_pool(name=options["pool"], classes=options["classes"], kind=kind)
         with progress_bar() as progress:
             report = samples.add_source(
                 pool=pool,
                 source=source,
                 prefix=prefix,
                 labels_from_folders=labels_from_folders,
+                chosen=chosen,
                 table=options["metadata"],
                 progress=progress,
             )
         self.stdout.write("\n".join(report_lines(report)))
         if not (report.counts.get("added") or report.counts.get("known")):
-            raise InputError(f"None of the files in {source} could be added.")
+            raise InputError(f"None of the {kinds.of(pool).unit}s in {source} could be added.")
+
+
+def _kind(pool: Pool | None, source: Path, asked: str | None, chosen: Columns) -> str:
+    """The kind that the source is read as, once the options are seen to fit it."""
+    if pool and asked not in (None, pool.kind):
+        raise InputError(f"{pool.name} is of the kind {pool.kind}, not {asked}. Name another pool.")
+    implied = Pool.Kind.TEXT if chosen.text else Pool.Kind.TABLE if chosen.features else None
+    kind = pool.kind if pool else asked or implied or records.likely_kind(source)
+    if implied not in (None, kind):
+        raise InputError(f"--{'text-column' if chosen.text else 'feature-columns'} is for a {implied} pool only.")
+    if not records.is_table(source, kind):
+        if chosen != Columns():
+            raise InputError(
+                f"Columns can be named only for a table of texts or rows, and this is a source of {kind}s."
+            )
+    elif not pool:
+        records.SampleTable(source, chosen).layout(kind, chosen)
+    return kind

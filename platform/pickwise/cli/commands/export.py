@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from al_engine.errors import InputError
 from pickwise.cli import base
-from pickwise.exchange.exports import FORMATS
+from pickwise.exchange.exports import FORMATS, format_for
 from pickwise.exchange.exports.rows import Contents
 from pickwise.pools.pools import pool_named
 
@@ -29,8 +29,9 @@ class Command(base.Command):
             raise InputError("Workbooks can't be written. Export a .csv file with --as excel-csv, which Excel opens.")
         if file.is_dir() or not file.parent.is_dir():
             raise InputError(f"{file} can't be written: name a file in a folder that exists.")
-        export = FORMATS[form or BY_SUFFIX.get(file.suffix.lower(), "csv")]
-        pieces = export.write(Contents(pool_named(pool), with_model_labels))
+        contents = Contents(pool_named(pool), with_model_labels)
+        export = format_for(contents.pool, form or BY_SUFFIX.get(file.suffix.lower(), "csv"))
+        pieces = export.write(contents)
         if str(file) in ("-", "/dev/stdout"):
             _write(pieces, sys.stdout.buffer)
             return

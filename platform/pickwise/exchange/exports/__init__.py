@@ -1,11 +1,13 @@
 """Each export is a function that yields a file piece by piece, so that memory doesn't grow with the pool."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from al_engine.errors import InputError
 from pickwise.exchange.exports import class_folders, ecotaxa, history, label_studio, plain
 from pickwise.exchange.exports.rows import Contents
+from pickwise.pools.models import Pool
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Format:
     ending: str
     content_type: str
     write: Callable[[Contents], Iterator[bytes]]
+    kinds: Collection[str] = tuple(Pool.Kind)
 
 
 CSV = "text/csv; charset=utf-8"
@@ -41,15 +44,36 @@ FORMATS = {
     "history": Format("Label history", "Every event: who, when and how.", "-history.csv", CSV, history.write),
     "folders": Format(
         "Class folders",
-        "The labelled images in a zip, for ImageFolder.",
+        "The labelled samples as files in a zip, with a folder for each class.",
         ".zip",
         "application/zip",
         class_folders.write,
+        (Pool.Kind.IMAGE, Pool.Kind.TEXT),
     ),
     "label-studio": Format(
-        "Label Studio", "Tasks with their annotations, as JSON.", ".json", "application/json", label_studio.write
+        "Label Studio",
+        "Tasks with their annotations, as JSON.",
+        ".json",
+        "application/json",
+        label_studio.write,
+        (Pool.Kind.IMAGE, Pool.Kind.TEXT),
     ),
     "ecotaxa": Format(
-        "EcoTaxa", "The images and their table in a zip.", "-ecotaxa.zip", "application/zip", ecotaxa.write
+        "EcoTaxa",
+        "The images and their table in a zip.",
+        "-ecotaxa.zip",
+        "application/zip",
+        ecotaxa.write,
+        (Pool.Kind.IMAGE,),
     ),
 }
+
+
+def formats_for(pool: Pool) -> dict[str, Format]:
+    return {name: form for name, form in FORMATS.items() if pool.kind in form.kinds}
+
+
+def format_for(pool: Pool, name: str) -> Format:
+    if name not in (offered := formats_for(pool)):
+        raise InputError(f"A {pool.kind} pool can't be exported as {name}. Use one of: {', '.join(offered)}.")
+    return offered[name]

@@ -1,4 +1,4 @@
-"""Streaming a zip of images, under names that are safe on any system."""
+"""Streaming a zip of samples, under names that are safe on any system."""
 
 import re
 import time
@@ -13,12 +13,12 @@ from al_engine.io import images
 from al_engine.io.sources import CLUTTER
 from al_engine.io.tables import quoted
 from pickwise.exchange.exports.rows import ExportRow
-from pickwise.pools.samples import read_file
+from pickwise.storage import storage
 
 # What Windows forbids, what hides a file or climbs out of a folder, and what starts a formula.
 UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[\s.=+\-@\']|[\s.]\Z')
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
-IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp)$", re.IGNORECASE)
+FILE_SUFFIX = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp|txt)$", re.IGNORECASE)
 SUFFIXES = {
     "PNG": (".png",),
     "JPEG": (".jpg", ".jpeg"),
@@ -52,17 +52,23 @@ class Names:
     def image(self, row: ExportRow, formats: Iterable[str]) -> tuple[str, bytes]:
         """A path like the sample's key, and its original, or a PNG if the original isn't in one of `formats`."""
         try:
-            data, form = images.portable(read_file(row.file), formats)
+            data, form = images.portable(storage.read(row.file), formats)
         except (InputError, OSError) as error:
             raise InputError(f"The stored file of {quoted(row.key)} is lost or damaged. Add it again.") from error
+        return self._path(row, SUFFIXES[form]), data
+
+    def text(self, row: ExportRow) -> tuple[str, bytes]:
+        return self._path(row, (".txt",)), row.text.encode()
+
+    def _path(self, row: ExportRow, suffixes: tuple[str, ...]) -> str:
         *folders, name = map(safe_name, row.key.split("/"))
-        # A folder that is named like an image could clash with one.
-        path = "".join(IMAGE_SUFFIX.sub(r"_\1", folder) + "/" for folder in folders)
+        # A folder that is named like a file could clash with one.
+        path = "".join(FILE_SUFFIX.sub(r"_\1", folder) + "/" for folder in folders)
         path = path * (len(path) <= LONGEST_FOLDERS) + name
-        if not name.lower().endswith(SUFFIXES[form]):
-            return self.unique(path, SUFFIXES[form][0]), data
+        if not name.lower().endswith(suffixes):
+            return self.unique(path, suffixes[0])
         stem, _, suffix = path.rpartition(".")
-        return self.unique(stem, "." + suffix), data
+        return self.unique(stem, "." + suffix)
 
 
 class _Window(BytesIO):

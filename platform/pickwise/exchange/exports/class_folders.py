@@ -22,7 +22,7 @@ def _files(contents: Contents) -> Iterator[tuple[str, bytes]]:
         if row.label and (row.source != MODEL or contents.with_model_labels):
             if row.label not in folders:
                 folders[row.label] = folder_names.unique(safe_name(row.label))
-            name, data = file_names.image(row, SUFFIXES)
+            name, data = file_names.image(row, SUFFIXES) if row.file else file_names.text(row)
             path = f"{folders[row.label]}/{name}"
             manifest += csv_lines([layout.cells(row, path)])
             yield path, data

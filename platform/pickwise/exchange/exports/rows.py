@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from pickwise.labeling import rankings
+from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Pool, Sample, Source
 
@@ -23,6 +24,8 @@ class ExportRow(NamedTuple):
     status: str
     file: str
     metadata: dict[str, Any]
+    # For a text or a row, which has no file.
+    text: str
 
 
 def batches(rows: QuerySet[Any], by: str, *fields: str) -> Iterator[list[Any]]:
@@ -39,16 +42,20 @@ class Contents:
     # Whether a format that can't mark a model's labels should hold them even so.
     with_model_labels: bool = False
 
+    @property
+    def kind(self) -> kinds.Kind:
+        return kinds.of(self.pool)
+
     def batches(self) -> Iterator[list[ExportRow]]:
         """Every sample, in the order in which they were added."""
         scores = rankings.predictions(self.pool, rankings.latest(self.pool))
         classes = Classes(self.pool)
-        fields = ("key", "label__name", "source", "status", "file", "metadata")
+        fields = ("key", "label__name", "source", "status", "file", "metadata", "content__text")
         for batch in batches(Sample.objects.filter(pool=self.pool), "pk", *fields):
             guesses = rankings.guesses(scores, classes, [sample[0] for sample in batch])
             yield [
-                ExportRow(key, label or "", source, *_best(guessed), status, file, metadata)
-                for (_, key, label, source, status, file, metadata), guessed in zip(batch, guesses, strict=True)
+                ExportRow(key, label or "", source, *_best(guessed), status, file, metadata, text or "")
+                for (_, key, label, source, status, file, metadata, text), guessed in zip(batch, guesses, strict=True)
             ]
 
     def rows(self) -> Iterator[ExportRow]:

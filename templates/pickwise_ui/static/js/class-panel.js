@@ -1,7 +1,7 @@
 import { api } from "./api.js";
 import { nameElement } from "./classes.js";
 import { byId, h } from "./dom.js";
-import { thumbnail } from "./pictures.js";
+import { kind } from "./kinds.js";
 
 const HOVER_MS = 450;
 const MANY = 40;
@@ -122,7 +122,7 @@ export class ClassPanel {
       byId("about").replaceChildren(
         h("h2", { dir: "auto" }, item.name),
         h("p", { class: "prose", dir: "auto" }, item.description),
-        h("div", {}, ...examples.map((sample) => thumbnail(sample, 90))),
+        h("div", {}, ...examples.map((sample) => kind.small(sample, 90))),
       );
       byId("about").hidden = false;
     }, delay);

@@ -1,7 +1,8 @@
 import { api } from "./api.js";
+import { chooseColumns, TABLE_FILE } from "./column-chooser.js";
 import { byId, h, notify, plural } from "./dom.js";
 import { refresh } from "./refresh.js";
-import { chosenFiles, droppedFiles, post, uploadSamples } from "./upload.js";
+import { chosenFiles, droppedFiles, formOf, post, uploadSamples } from "./upload.js";
 
 const POLL_MS = 250;
 const status = byId("uploading"), bar = byId("sent"), preview = byId("preview");
@@ -9,6 +10,14 @@ let uploads = Promise.resolve();
 let unsent = 0;
 
 const reportLink = (id) => h("a", { href: `${location.pathname}${id}/` }, "See the report");
+
+const showProgress = (share) => (bar.value = share);
+
+/** Whether its import was started. */
+async function addTable(file, prefix) {
+  const columns = await chooseColumns(file, showProgress);
+  return Boolean(columns && (await post("imports/", formOf({ kind: "samples", file, prefix, ...columns }), showProgress)));
+}
 
 /** Files that are dropped during an upload wait for their turn. */
 function add(gathering) {
@@ -23,9 +32,13 @@ function add(gathering) {
       if (!files.length) throw new Error("There are no files in that.");
       status.textContent = `Uploading ${plural(files.length, "file")}. Keep this page open.`;
       Object.assign(bar, { hidden: false, value: 0 });
-      const report = await uploadSamples(files, options, (share) => (bar.value = share));
+      const isTable = ({ key }) => byId("columns-dialog") && (TABLE_FILE.test(key) || document.body.dataset.kind === "table");
+      let started = false;
+      for (const { file } of files.filter(isTable)) started = (await addTable(file, options.prefix)) || started;
+      const rest = files.filter((item) => !isTable(item));
+      const report = await uploadSamples(rest, options, showProgress);
       if (report) status.replaceChildren((await api("GET", `imports/${report}/`)).summary, " ", reportLink(report));
-      else status.textContent = "Uploaded. The server now adds its images, and you can leave this page.";
+      else status.textContent = started || rest.length ? "Uploaded. The server now adds its samples, and you can leave this page." : "";
     } catch (error) {
       status.className = "problem";
       status.textContent = error.message + (error.status === 0 ? " Add the same files again to carry on." : "");

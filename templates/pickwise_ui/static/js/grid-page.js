@@ -2,14 +2,16 @@
 import { api } from "./api.js";
 import { Classes, nameElement } from "./classes.js";
 import { byId, h, isForControl, keepFocusOffButtons, notify, plural, shortcut } from "./dom.js";
+import { kind } from "./kinds.js";
 import { outbox } from "./outbox.js";
-import { isLoaded, thumbnail } from "./pictures.js";
 import { Selection } from "./selection.js";
 
 const RETRY_MS = 3000;
 const LARGEST_PAGE = 200;
+const LINE_PIXELS = 20.3;
 
 const classes = new Classes();
+const title = byId("question").textContent;
 const tiles = byId("tiles");
 const selection = new Selection(tiles, renderControls);
 const confirmedPages = [];
@@ -22,9 +24,9 @@ let turn = 0;
 /** As many as fit without scrolling, so that nothing is confirmed unseen. */
 function fit() {
   const side = Number(byId("size").value);
-  const columns = Math.max(Math.round(tiles.clientWidth / side), 1);
+  const columns = kind.columns(tiles.clientWidth, side);
   const rows = Math.max(Math.min(Math.round(tiles.clientHeight / side), Math.floor(LARGEST_PAGE / columns)), 1);
-  return { side, columns, rows };
+  return { side, columns, rows, lines: Math.max(Math.floor((tiles.clientHeight / rows - 10) / LINE_PIXELS), 1) };
 }
 
 async function load(wanted = item) {
@@ -44,7 +46,7 @@ async function load(wanted = item) {
       pickedOut = [];
       return show(target, reply.samples, layout, reply.empty_because && ["No more here for now", reply.empty_because]);
     }
-    show(null, [], layout, ["Nothing to confirm yet", "The grid fills with unlabelled samples once two classes have labels."]);
+    show(null, [], layout, ["Nothing to confirm yet", `The ${title.toLowerCase()} fills with unlabelled samples once two classes have labels.`]);
   } catch (error) {
     if (mine === turn) show(wanted, [], layout, ["No more samples for now", error.message]);
   }
@@ -55,12 +57,12 @@ const withSamples = () => classes.alphabetical.filter(({ id }) => counts.get(id)
 
 function show(shownItem, shownSamples, layout, empty) {
   [item, samples] = [shownItem, shownSamples];
-  if (layout) for (const name of ["columns", "rows"]) tiles.style.setProperty(`--${name}`, layout[name]);
+  if (layout) for (const name of ["columns", "rows", "lines"]) tiles.style.setProperty(`--${name}`, layout[name]);
   tiles.layout = layout;
   tiles.replaceChildren(...samples.map((sample) =>
-    h("button", { type: "button", "data-id": sample.id, "aria-pressed": "false", "aria-label": sample.key, title: sample.key },
-      thumbnail(sample, layout.side))));
-  byId("question").replaceChildren(...(item ? ["Pick out any that aren't ", h("bdi", { class: "tag accent" }, item.name)] : ["Grid"]));
+    h("button", { type: "button", "data-id": sample.id, "aria-pressed": "false", "aria-label": kind.name(sample), title: kind.name(sample) },
+      kind.tile(sample, layout.side))));
+  byId("question").replaceChildren(...(item ? ["Pick out any that aren't ", h("bdi", { class: "tag accent" }, item.name)] : [title]));
   if (layout) {
     byId("empty").hidden = !empty;
     [byId("empty").querySelector("h2").textContent, byId("empty").querySelector("p").textContent] = empty || ["", ""];
@@ -85,7 +87,7 @@ function confirmPage() {
   if (!samples.length) return;
   const picked = selection.ids;
   const kept = selection.tiles.filter((tile) => !picked.includes(Number(tile.dataset.id)));
-  if (!kept.every((tile) => isLoaded(tile.firstElementChild))) return notify("Some images are still loading.");
+  if (!kept.every((tile) => kind.isShown(tile.firstElementChild))) return notify("Some images are still loading.");
   const rows = outbox.add("grid", kept.map((tile) => ({ sample: Number(tile.dataset.id), class_id: item.id, shown: item.id })));
   confirmedPages.push({ item, samples, picked, rows, counts, layout: tiles.layout });
   pickedOut = [...new Set([...pickedOut, ...picked])].slice(-LARGEST_PAGE);

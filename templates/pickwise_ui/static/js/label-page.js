@@ -3,16 +3,17 @@ import { api } from "./api.js";
 import { ClassPanel } from "./class-panel.js";
 import { Classes } from "./classes.js";
 import { byId, h, isForControl, keepFocusOffButtons, plural, shortcut } from "./dom.js";
+import { kind } from "./kinds.js";
 import { outbox } from "./outbox.js";
 import { LabelQueue, ReviewQueue } from "./queues.js";
 import { Recent } from "./recent.js";
-import { Viewer } from "./viewer.js";
 
 const POLL_MS = 3000;
 const KEYS = {
   Enter: "accept", Backspace: "undo", " ": "skip", "?": "unsure", "!": "unusable", Delete: "unusable",
   ArrowUp: "markPrevious", ArrowDown: "markNext", ArrowLeft: "older", ArrowRight: "newer",
   "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", "/": "search", Escape: "resume", F1: "help",
+  PageUp: "pageUp", PageDown: "pageDown",
 };
 const KEYS_WHILE_SEARCHING = ["Enter", "ArrowUp", "ArrowDown", "Escape"];
 
@@ -20,7 +21,7 @@ const workbench = byId("workbench");
 const reviewing = "reviewing" in workbench.dataset;
 const queue = reviewing ? new ReviewQueue() : new LabelQueue();
 const classes = new Classes();
-const viewer = new Viewer(byId("stage"));
+const viewer = new kind.Viewer(byId("stage"));
 const panel = new ClassPanel(classes, (item) => answer({ action: "label", class_id: item.id }));
 const recent = new Recent(classes, correct);
 // The recent answer that is on the screen again, if one is.
@@ -84,6 +85,8 @@ const actions = {
   older: () => step(1),
   zoomIn: () => viewer.zoom(1.5),
   zoomOut: () => viewer.zoom(1 / 1.5),
+  pageUp: () => viewer.scroll?.(-1),
+  pageDown: () => viewer.scroll?.(1),
   search: () => panel.search.focus(),
   resume: () => (document.activeElement === panel.search ? panel.endSearch() : correct(null)),
   help: () => byId("help").showModal(),
@@ -91,10 +94,12 @@ const actions = {
 
 function render() {
   const sample = current();
-  viewer.show(sample);
+  // Highlights go with the suggestion, which a correction doesn't show.
+  viewer.show(correcting && sample ? { ...sample, highlights: [] } : sample);
   queue.samples.forEach((upcoming) => viewer.preload(upcoming));
   workbench.toggleAttribute("data-correcting", Boolean(correcting));
   renderEmpty(sample);
+  byId("label-copies")?.toggleAttribute("hidden", !/exact cop/i.test(sample ? sample.reason : queue.emptyBecause));
   if (shown === (correcting ?? sample)) return;
   shown = correcting ?? sample;
   const again = correcting && `You answered “${recent.wording(correcting.row)}”. Choose again, or press Esc to carry on.`;
@@ -114,7 +119,6 @@ function renderEmpty(sample) {
   if (byId("empty").hidden) return;
   byId("empty").querySelector("h2").textContent = title;
   byId("empty").querySelector("p").textContent = text;
-  byId("label-copies")?.toggleAttribute("hidden", !text.includes("Exact copies"));
 }
 
 function onKey(event) {
@@ -124,7 +128,7 @@ function onKey(event) {
   const item = classes.offered.find(({ hotkey }) => hotkey === key.toLowerCase());
   if (!item && !KEYS[key]) return /^[\p{L}\p{N}]$/u.test(key) && panel.search.focus();
   event.preventDefault();
-  if (event.repeat && !/^(Arrow|[-+=])/.test(key)) return;
+  if (event.repeat && !/^(Arrow|Page|[-+=])/.test(key)) return;
   if (item) panel.choose(item);
   else actions[KEYS[key]]();
 }

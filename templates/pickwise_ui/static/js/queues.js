@@ -53,9 +53,11 @@ class Queue extends EventTarget {
 export class LabelQueue extends Queue {
   channel = "page";
   auditOnly = new URLSearchParams(location.search).has("audit");
+  validationOnly = new URLSearchParams(location.search).has("validation");
 
   async fetch(count) {
-    const reply = await api("POST", "next/", { count: Math.min(count, 100), audit_only: this.auditOnly }, { timeout: TIMEOUT_MS });
+    const body = { count: Math.min(count, 100), audit_only: this.auditOnly, validation_only: this.validationOnly };
+    const reply = await api("POST", "next/", body, { timeout: TIMEOUT_MS });
     return { samples: reply.samples, emptyBecause: reply.empty_because };
   }
 

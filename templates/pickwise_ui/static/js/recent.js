@@ -1,12 +1,12 @@
 import { nameElement } from "./classes.js";
 import { byId, h } from "./dom.js";
 import { outbox } from "./outbox.js";
-import { thumbnail } from "./pictures.js";
+import { kind } from "./kinds.js";
 
 const SHOWN = 30;
 const WORDS = { skip: "Skipped", unsure: "Unsure", unusable: "Unusable" };
 
-/** A person's answers, newest first, as a strip of thumbnails. A correction hides the answer that it replaces. */
+/** A person's answers, newest first, as a strip. A correction hides the answer that it replaces. */
 export class Recent {
   // Each is { sample, row, button }.
   #answers = [];
@@ -58,7 +58,7 @@ export class Recent {
     const answer = { sample, row };
     const text = this.wording(row);
     answer.button = h("button", { type: "button", title: text, click: () => this.open(answer) },
-      thumbnail(sample, 48, row.id ? "screen" : "thumbnail"), nameElement(text));
+      kind.small(sample, 48, row.id ? "screen" : "thumbnail"), nameElement(text));
     return answer;
   }
 

@@ -1,7 +1,7 @@
 import { handleDecisions } from "./deciding.js";
 import { byId, pageData } from "./dom.js";
-import { Viewer } from "./viewer.js";
+import { kind } from "./kinds.js";
 
 const sample = pageData("sample");
-new Viewer(byId("stage")).show(sample);
+new kind.Viewer(byId("stage")).show(sample);
 handleDecisions(() => [sample.id]);

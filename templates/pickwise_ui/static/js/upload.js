@@ -63,7 +63,7 @@ function* batches(files) {
   if (batch.length) yield batch;
 }
 
-function formOf(fields) {
+export function formOf(fields) {
   const form = new FormData();
   for (const [name, value] of Object.entries(fields)) [value ?? []].flat().forEach((item) => form.append(name, item));
   return form;

@@ -1,0 +1,117 @@
+"""Adding texts and rows to a pool, whose database holds them."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from al_engine.io.metadata import MetadataRow
+from al_engine.io.records import Record
+from pickwise.exchange import metadata
+from pickwise.exchange.models import Import
+from pickwise.exchange.reports import Tally, part_of, tallying
+from pickwise.exchange.storing import DELETED, key_problem
+from pickwise.pools.models import Erased, Sample
+from pickwise.pools.samples import NewSample, add_samples
+
+# Each commit rewrites pages all over two indexes, so large batches are quicker. Annotators wait for one batch.
+ROWS_AT_ONCE = 10_000
+HELD_BYTES = 8 * 2**20
+COPIES_LISTED = 10_000
+CONFLICT = (
+    "The pool has this key already, with different content, and that was kept. "
+    "If it is another sample, add a prefix, or choose an id column whose ids all differ, or none."
+)
+
+
+class Outcome(NamedTuple):
+    record: Record
+    # Whether the pool now has that very content under its key.
+    present: bool
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def add_records(tally: Tally, records: Iterable[Record], total: int) -> Iterator[list[Outcome]]:
+    """Yields each batch once it is committed."""
+    erased, done = set(tally.report.pool.erased.values_list("fingerprint", flat=True)), 0
+    for batch in _batches(records):
+        tally.progress("Adding samples", done / max(total, done + 1))
+        done += len(batch)
+        offered = [(record, _sample(record)) for record in batch]
+        reasons = [_problem(record, sample, erased) for record, sample in offered]
+        with transaction.atomic():
+            outcomes, described = _commit(tally, offered, reasons)
+            tally.flush()
+        if described:
+            with tallying(part_of(tally.report, Import.Kind.METADATA), None) as part:
+                metadata.attach_rows(part, described)
+        yield outcomes
+
+
+def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    batch, held = [], 0
+    for record in records:
+        batch.append(record)
+        held += len(record.content) + sum(map(len, record.metadata.values())) + 50 * len(record.metadata)
+        if len(batch) >= ROWS_AT_ONCE or held >= HELD_BYTES:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
+
+
+def _sample(record: Record) -> NewSample:
+    return NewSample(record.key, digest_of(record.content), "", 0, 0, record.content.decode(), record.metadata)
+
+
+def _problem(record: Record, sample: NewSample, erased: set[str]) -> str:
+    if reason := record.problem or key_problem(record.key):
+        return reason
+    if len(record.metadata) > metadata.MOST_FIELDS:
+        return metadata.TOO_MANY_FIELDS
+    return DELETED if erased and Erased.fingerprint_of(sample.key, sample.digest) in erased else ""
+
+
+def _commit(
+    tally: Tally, offered: list[tuple[Record, NewSample]], reasons: list[str]
+) -> tuple[list[Outcome], list[MetadataRow]]:
+    """Also returns what the records say anew of samples that were known."""
+    pool = tally.report.pool
+    good = [sample for (_, sample), reason in zip(offered, reasons, strict=True) if not reason]
+    added = add_samples(pool=pool, samples=good)
+    new = set(map(id, added.values()))
+    rest = pool.samples.filter(key__in=[sample.key for sample in good if id(sample) not in new])
+    known = {key: (digest, facts) for key, digest, facts in rest.values_list("key", "digest", "metadata")}
+    tally.count("added", len(added))
+    _note_copies(tally, list(added))
+
+    outcomes, described = [], []
+    for (record, sample), reason in zip(offered, reasons, strict=True):
+        if not reason and id(sample) not in new:
+            digest, facts = known[record.key]
+            if digest != sample.digest:
+                reason = CONFLICT
+            else:
+                tally.count("known")
+                if not record.metadata.items() <= facts.items():
+                    described.append(MetadataRow(record.place, record.key, record.metadata))
+        if reason:
+            tally.note("refused", reason, place=record.place, key=record.key)
+        outcomes.append(Outcome(record, not reason))
+    return outcomes, described
+
+
+def _note_copies(tally: Tally, ids: list[int]) -> None:
+    """Without naming the original: a survey may hold one answer thousands of times."""
+    earlier = Sample.objects.filter(digest=OuterRef("digest"), pool=OuterRef("pool"), pk__lt=OuterRef("pk"))
+    copies = Sample.objects.filter(Exists(earlier), pk__range=(ids[0], ids[-1])) if ids else Sample.objects.none()
+    keys = [key for key, pool_id in copies.order_by("pk").values_list("key", "pool") if pool_id == tally.report.pool_id]
+    listed = keys[: max(COPIES_LISTED - tally.report.counts.get("duplicates", 0), 0)]
+    for key in listed:
+        tally.note("duplicates", "It is an exact copy of an earlier sample. Both are kept.", key=key)
+    tally.count("duplicates", len(keys) - len(listed))

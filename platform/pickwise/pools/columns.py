@@ -1,0 +1,44 @@
+"""What a pool remembers of its tables' columns. Its first table settles the features, and the rest never become any."""
+
+from collections.abc import Iterable
+
+from al_engine.errors import InputError
+from al_engine.io import limits
+from al_engine.io.columns import ID_HEADINGS, Columns, Layout
+from al_engine.io.tables import heading
+from pickwise.pools.models import Pool
+
+
+def usual(pool: Pool) -> Columns:
+    return Columns(*(pool.columns.get(name) for name in ("id", "text", "label", "features")))
+
+
+def metadata_order(pool: Pool) -> list[str]:
+    """As in the user's files. A sample's own metadata lacks the columns in which it was empty."""
+    names: list[str] = pool.columns.get("others", [])
+    return names
+
+
+def remember(pool: Pool, layout: Layout) -> None:
+    """Needs the pool's lock."""
+    roles = {"id": layout.name(layout.id), "text": layout.name(layout.text), "label": layout.name(layout.label)}
+    # The first name stays, but a file's own name says more than the one that our export gave the column.
+    settled = {role: name for role, name in pool.columns.items() if name not in ("", [], "key", "label")}
+    others = [*metadata_order(pool), *layout.metadata, roles["id"], roles["label"]]
+    pool.columns = (
+        roles | {"features": list(layout.features)} | settled | {"others": [*filter(None, dict.fromkeys(others))]}
+    )
+    pool.save(update_fields=["columns"])
+
+
+def add_features(pool: Pool, names: Iterable[str]) -> list[str]:
+    """For programs, which say what a row's values are. Returns all the features. Needs the pool's lock."""
+    features = list(usual(pool).features or ())
+    barred = {*ID_HEADINGS, "label", *map(heading, metadata_order(pool))}
+    if new := [name for name in dict.fromkeys(names) if name not in features and heading(name) not in barred]:
+        features += new
+        if len(features) > limits.MAX_FEATURES:
+            raise InputError(f"A pool can have at most {limits.MAX_FEATURES:,} features.")
+        pool.columns |= {"features": features}
+        pool.save(update_fields=["columns"])
+    return features

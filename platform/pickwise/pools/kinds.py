@@ -1,0 +1,169 @@
+"""What differs between pools of images, of texts and of a table's rows. Other code asks here, and doesn't branch."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import QuerySet
+
+from al_engine.io.labels.rows import Columns
+from pickwise import bulk
+from pickwise.pools.models import Content, Pool
+from pickwise.prepared import prepared
+from pickwise.storage import storage
+
+# Accents, and the vowel marks of Hebrew and Arabic, which people leave out when they search.
+MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f]")
+TEXTS_AT_ONCE = 1000
+TABLE_FORMATS = "CSV, TSV, Excel or JSON Lines, whose columns you then choose."
+
+
+@prepared
+def _texts(ids: Sequence[int]) -> QuerySet[Content, tuple[int, str]]:
+    return Content.objects.filter(sample__in=ids).values_list("sample", "text")
+
+
+class Kind:
+    title: str
+    description: str
+    # As in "Add images", and what the report of an import counts.
+    plural: str
+    unit: str
+    # What a page shows many samples in: "Grid" or "List".
+    many: str
+    # The heights of its tiles or lines, in pixels.
+    sizes: Sequence[tuple[int, str]] = ((36, "One line"), (56, "Two lines"), (140, "Six lines"), (300, "Long texts"))
+    usual_size = 56
+    # Whether samples are files in storage, and not `Content` in the database.
+    in_files = False
+    # Whether a copy of an answered sample is still asked about, once nothing else is left.
+    asks_about_copies = True
+    # Where, under a sample's URL in the API, it is fetched to be shown.
+    address = "content"
+    # Of its `Content`, when that is sent by itself.
+    content_type, suffix = "", ""
+    # For the Data page.
+    sources: str
+    formats: str
+    label_files: str
+    # For the settings page.
+    models: Sequence[str]
+    models_hint: str
+
+    def read_many(self, ids: Sequence[int], files: Iterable[str]) -> Iterator[bytes | None]:
+        """What the engine reads for each sample, or None for one that is gone."""
+        for chunk in bulk.chunks(ids, TEXTS_AT_ONCE):
+            found = self.texts(chunk)
+            yield from (found[pk].encode() if pk in found else None for pk in chunk)
+
+    def texts(self, ids: Sequence[int]) -> dict[int, str]:
+        """The `Content` of these samples."""
+        return dict(_texts(ids))
+
+    def fields(self, pool: Pool, text: str) -> dict[str, Any]:
+        """A sample's content in the API and in JSON exports."""
+        return {}
+
+    def columns(self, pool: Pool) -> list[str]:
+        """The names of the `cells`."""
+        return []
+
+    def cells(self, pool: Pool, text: str) -> list[str]:
+        """A sample's content in a table."""
+        return []
+
+    def searchable(self, text: str) -> str | None:
+        """`Content.folded`."""
+        return None if text.isascii() else folded(text)
+
+    def label_columns(self, pool: Pool, key: str, label: str) -> Columns:
+        """How a label file for this pool is read."""
+        usual = pool.columns
+        return Columns(key, label, usual.get("id", ""), usual.get("label", ""), features=usual.get("features", ()))
+
+
+class Images(Kind):
+    title, plural, unit, many = "Images", "images", "file", "Grid"
+    description = "Photos, scans or microscope images"
+    sizes, usual_size = ((84, "Small"), (120, "Medium"), (200, "Large")), 120
+    in_files = True
+    asks_about_copies = False
+    address = "image"
+    sources = "images, folders, a zip or a tar"
+    formats = "JPEG, PNG, WebP, TIFF, BMP, GIF or, with its extra, HEIC."
+    label_files = (
+        "A table with file names and labels (CSV, Excel or JSON Lines), a Label Studio export, "
+        "or a zip of class folders or from EcoTaxa."
+    )
+    models = ("auto", "cnn", "timm:resnet18.a1_in1k", "timm:resnet50.a1_in1k", "timm:vit_small_patch14_dinov2.lvd142m")
+    models_hint = "auto, cnn, or timm: and a pretrained model's name."
+
+    def read_many(self, ids: Sequence[int], files: Iterable[str]) -> Iterator[bytes | None]:
+        return storage.read_many(files)
+
+    def texts(self, ids: Sequence[int]) -> dict[int, str]:
+        return {}
+
+
+class Texts(Kind):
+    title, plural, unit, many = "Texts", "texts", "text", "List"
+    description = "Survey answers, messages or documents"
+    content_type, suffix = "text/plain; charset=utf-8", ".txt"
+    sources = "a table, .txt files, a folder or a zip"
+    formats = TABLE_FORMATS
+    label_files = "A table with labels and either ids or texts, a Label Studio export, or a zip of class folders."
+    models = ("auto", "tfidf", "mlp", "sentence:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
+    models_hint = "auto, tfidf (words alone), mlp, or sentence: and a pretrained model's name."
+
+    def fields(self, pool: Pool, text: str) -> dict[str, Any]:
+        return {"text": text}
+
+    def columns(self, pool: Pool) -> list[str]:
+        return [pool.columns.get("text") or "text"]
+
+    def cells(self, pool: Pool, text: str) -> list[str]:
+        return [text]
+
+    def label_columns(self, pool: Pool, key: str, label: str) -> Columns:
+        return replace(super().label_columns(pool, key, label), text=self.columns(pool)[0])
+
+
+class Rows(Kind):
+    title, plural, unit, many = "Rows of a table", "rows", "row", "List"
+    description = "Records with numbers and categories"
+    sizes, usual_size = ((32, "Small"), (44, "Large")), 32
+    content_type, suffix = "application/json", ".json"
+    sources = "a table"
+    formats = TABLE_FORMATS
+    label_files = "A table with ids and labels. If your rows have no ids, add their table again, with its label column."
+    models = ("auto", "mlp")
+    models_hint = "auto or mlp."
+
+    def fields(self, pool: Pool, text: str) -> dict[str, Any]:
+        return {"values": dict.fromkeys(self.columns(pool)) | json.loads(text)}
+
+    def columns(self, pool: Pool) -> list[str]:
+        names: list[str] = pool.columns.get("features", [])
+        return names
+
+    def cells(self, pool: Pool, text: str) -> list[str]:
+        values = json.loads(text)
+        return [values.get(name, "") for name in self.columns(pool)]
+
+    def searchable(self, text: str) -> str:
+        return folded("\n".join(json.loads(text).values()))
+
+
+KINDS: dict[str, Kind] = {Pool.Kind.IMAGE: Images(), Pool.Kind.TEXT: Texts(), Pool.Kind.TABLE: Rows()}
+
+
+def of(pool: Pool) -> Kind:
+    return KINDS[pool.kind]
+
+
+def folded(text: str) -> str:
+    """As a search sees it: without case or accents."""
+    return text.lower() if text.isascii() else MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))

@@ -1,0 +1,51 @@
+"""Texts and rows on pages that the server draws."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from django import template
+from django.db.models.functions import Left
+
+from al_engine.words import Mark, marks
+from pickwise.labeling import rankings
+from pickwise.pools.models import Content, Pool, Sample
+
+register = template.Library()
+
+# As in content.js.
+MOST_COLUMNS = 16
+EXCERPT = 600
+BEFORE_A_FIND = 80
+ASKED, OTHERS, CHARACTERS_COMPARED = 200, 500, 1000
+
+
+@register.inclusion_tag("parts/line.html")
+def line(sample: dict[str, Any], search: str) -> dict[str, Any]:
+    """A line of a list. A text's comes in pieces, of which every second is a word that was searched for."""
+    if "values" in sample:
+        return {"cells": [(cell or "")[:EXCERPT] for cell in sample["values"].values()][:MOST_COLUMNS]}
+    text: str = sample.get("text", "").strip()
+    if not search.split():
+        return {"cells": None, "pieces": [text[:EXCERPT]] if text else []}
+    words = re.compile(f"({'|'.join(map(re.escape, search.split()))})", re.IGNORECASE)
+    start = found.start() - BEFORE_A_FIND if (found := words.search(text)) and found.start() > 2 * BEFORE_A_FIND else 0
+    return {"cells": None, "pieces": words.split("…" * bool(start) + text[start : start + EXCERPT])}
+
+
+@register.inclusion_tag("parts/asked_words.html")
+def asked_words(pool: Pool) -> dict[str, Any]:
+    """The words that mark the texts that the engine asks about. Nothing, for other kinds or before a ranking."""
+    ranking = rankings.latest(pool) if pool.kind == Pool.Kind.TEXT else None
+    if not (ranking and ranking.queue):
+        return {"marks": None}
+    asked = tuple(sample_id for sample_id, _ in ranking.queue[:ASKED])
+    return {"pool": pool, "marks": _marks(pool, asked, (pool.created_at, pool.samples_version))}
+
+
+@lru_cache(16)
+def _marks(pool: Pool, asked: tuple[int, ...], version: object) -> list[Mark]:
+    drawn = pool.samples.filter(status=Sample.Status.OPEN).order_by("-draw").values_list("pk", flat=True)
+    others = set(drawn[: OTHERS + len(asked)]).difference(asked)
+    starts = Content.objects.values_list(Left("text", CHARACTERS_COMPARED), flat=True)
+    return marks(list(starts.filter(sample__in=asked)), list(starts.filter(sample__in=others)))

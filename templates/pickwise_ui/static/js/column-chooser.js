@@ -1,0 +1,58 @@
+// Shows the top of a table of samples, and asks what its columns are for.
+import { byId, h } from "./dom.js";
+import { formOf, post } from "./upload.js";
+
+export const TABLE_FILE = /^[^/]+\.(csv|tsv|xls[xmb]?|ods|jsonl?|ndjson)$/i;
+const ROLES = ["id", "text", "label"];
+const WORDS = { id: "Id", text: "Text", label: "Label", feature: "Feature", metadata: "Kept for export", none: "Left out" };
+const NONE = { id: "None: number the rows", label: "None: there are no labels yet" };
+
+/** Resolves to the options for the table's import, or to null if the person cancels. */
+export async function chooseColumns(file, onProgress) {
+  const { columns, features_settled } = await post("imports/preview/", formOf({ file }), onProgress);
+  const dialog = byId("columns-dialog"), form = dialog.querySelector("form");
+  const selects = ROLES.map((role) => [role, form.elements[role]]).filter(([, select]) => select);
+  const choosesFeatures = !form.elements.text && !features_settled;
+
+  for (const [role, select] of selects) {
+    const options = columns.map(({ name }, place) => h("option", { value: place }, name.slice(0, 80)));
+    select.replaceChildren(...(NONE[role] ? [h("option", { value: -1 }, NONE[role])] : []), ...options);
+    select.value = columns.findIndex(({ use }) => use === role);
+  }
+  const roleOf = (place) => selects.find(([, select]) => Number(select.value) === place)?.[0];
+  const heads = columns.map(({ name, use }) => {
+    const box = h("input", { type: "checkbox", checked: use === "feature", "aria-label": `Learn from ${name}` });
+    return { box, tag: h("span", {}), name, unchosen: ROLES.includes(use) ? "metadata" : use };
+  });
+  const isFeature = ({ box }) => box.checked && !box.hidden;
+
+  function render() {
+    heads.forEach((head, place) => {
+      const role = roleOf(place);
+      head.box.hidden = Boolean(role) || !choosesFeatures || head.unchosen === "none";
+      const use = role ?? (head.box.hidden ? head.unchosen : isFeature(head) ? "feature" : "metadata");
+      Object.assign(head.tag, { textContent: WORDS[use], className: role ? "tag accent" : "tag" });
+    });
+    const places = selects.map(([, select]) => select.value).filter((place) => place >= 0);
+    let problem = "";
+    if (new Set(places).size < places.length) problem = "One column can't have two uses.";
+    else if (choosesFeatures && !heads.some(isFeature)) problem = "Tick at least one column for the model to learn from.";
+    const repeats = columns[form.elements.id.value]?.repeats && "Some ids in this column are empty or repeated. Of rows with one id, only the first is added.";
+    Object.assign(byId("columns-problem"), { textContent: problem || repeats || "", hidden: !(problem || repeats) });
+    byId("add-table").disabled = Boolean(problem);
+  }
+
+  byId("columns-title").replaceChildren("The columns of ", h("bdi", {}, file.name));
+  byId("columns-table").replaceChildren(
+    h("thead", {}, h("tr", {}, ...heads.map(({ name, box, tag }) => h("th", {}, h("div", { dir: "auto", title: name }, name), h("label", { class: "check" }, box, tag))))),
+    h("tbody", {}, ...columns[0].cells.map((_, row) => h("tr", {}, ...columns.map(({ cells }) => h("td", {}, h("div", { dir: "auto" }, cells[row])))))),
+  );
+  form.onchange = render;
+  render();
+  dialog.returnValue = "";
+  dialog.showModal();
+  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  if (!dialog.returnValue) return null;
+  const chosen = Object.fromEntries(selects.map(([role, select]) => [`${role}_column`, columns[select.value]?.name ?? ""]));
+  return { ...chosen, feature_columns: heads.filter(isFeature).map(({ name }) => name) };
+}

@@ -1,0 +1,18 @@
+// How the pool's kind of sample is shown: one by one, as a tile among many, and small.
+import { excerpt, inWords, line } from "./content.js";
+import { isLoaded, thumbnail } from "./pictures.js";
+import { Reader } from "./reader.js";
+import { Viewer } from "./viewer.js";
+
+const image = {
+  Viewer,
+  tile: thumbnail,
+  small: thumbnail,
+  name: (sample) => sample.key,
+  isShown: isLoaded,
+  columns: (width, side) => Math.max(Math.round(width / side), 1),
+};
+
+const written = { Viewer: Reader, tile: line, small: excerpt, name: (sample) => inWords(sample) || sample.key, isShown: () => true, columns: () => 1 };
+
+export const kind = { image, text: written, table: written }[document.body.dataset.kind];
