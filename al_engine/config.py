@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from al_engine.errors import InputError
 from al_engine.training.recipe import Recipe
 
-STRATEGIES = ("auto", "random", "least-confident", "margin", "entropy", "qbdc", "bald", "badge", "coverage")
+STRATEGIES = ("auto", "random", "least-confident", "margin", "entropy", "qbdc", "bald", "badge", "coverage", "eer")
 SYMMETRIES = ("none", "mirror", "any")
 AUGMENTATIONS = ("auto", "off")
 # Each kind of sample, and the models that can learn it.

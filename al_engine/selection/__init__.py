@@ -1,6 +1,6 @@
 """Strategies: each scores every sample from its probabilities, then chooses a batch from the scores."""
 
-from al_engine.selection import badge, committee, coverage, uncertainty
+from al_engine.selection import badge, committee, coverage, lookahead, uncertainty
 from al_engine.selection.base import Strategy, at_random, best_distinct
 
 COLD_START = Strategy(uncertainty.equal, coverage.choose, "It is typical of samples unlike any labelled so far.")
@@ -13,6 +13,7 @@ REGISTRY = {
     "bald": Strategy(committee.information, best_distinct, "Its label would tell the model most.", committee=True),
     "badge": Strategy(badge.gradient_size, badge.choose, "Its label would change the model in a new way."),
     "coverage": Strategy(coverage.doubt, coverage.choose, "It is typical of samples that the model is unsure of."),
+    "eer": Strategy(uncertainty.margin, lookahead.choose, "Its label should put the most other samples right."),
 }
 AUTO = "coverage"
 # A model is often sure of a class that it has never seen, so doubt alone would be slow to find it.

@@ -37,6 +37,9 @@ class Offer:
     # The features of the samples that are labelled, or being labelled now.
     covered: Tensor
     generator: torch.Generator
+    # What the head makes of those, and its L2 penalty.
+    covered_probabilities: Callable[[], Tensor] = lambda: torch.empty(0, 1)
+    penalty: float = 1
 
     def shortlist(self, count: int) -> tuple[Tensor, Tensor]:
         """Positions drawn in proportion to their scores, and the total score that each stands for.
