@@ -79,6 +79,7 @@ class World:
         source = write_files(folder, {"new.png": noise(99)})
         self.imports = {pool: add_source(pool=pool, source=source) for pool in (self.pool, self.other)}
         for pool in self.imports:
+            pool.contents.create(sample=pool.samples.first(), text="Lets one pool stand for every kind.")
             terms = {"max_error": 0.1, "confidence": 0.95, "attempt": 1, "started_by": self.users["admin"]}
             pool.certifications.create(state="failed", report={"tests": [], "errors": 0, "checks": 0}, **terms)
             pool.tunings.create(job_id=0, details=asdict(Record("grid", 60)), previous_recipe={})
