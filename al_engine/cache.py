@@ -1,30 +1,33 @@
 """One pool's derived files. Imports no torch.
 
-inputs/SIDE/*.npy                 preprocessed images
+inputs/READER/*.npy               samples as a reader gives them, which only training needs
 encoders/KEY/network.safetensors  a network, with its design
 encoders/KEY/features/*.npy       what that network makes of each sample
 encoders/KEY/unreadable/*.npy     the samples that it was never shown
 versions/VERSION.safetensors      an encoder's key, and how to weigh its features
+versions/VERSION.heads.safetensors  with very many labels, the heads that a refresh starts from
 """
 
 import json
 import shutil
 import time
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from al_engine.errors import CacheError
 from al_engine.shards import TEMPORARY, Shards, writing
 
 Floats = NDArray[np.float32]
+NO_TERMS: Floats = np.empty(0, np.float32)
 STALE_SECONDS = 3600
 
 
@@ -34,34 +37,53 @@ class Space:
 
     mean: Floats
     scale: Floats
+    # What each sparse column is multiplied by.
+    terms: Floats = field(default_factory=lambda: NO_TERMS)
 
 
 @dataclass(frozen=True)
 class Version:
     encoder: str
-    # The side of the cached inputs that the encoder reads.
-    side: int
+    # The key of the encoder's reader.
+    inputs: str
     # The encoder that fine-tuning starts from, or else `encoder` again.
     base: str
     survey: dict[str, int]
     space: Space
     # Probabilities that people see are raised to this power, which calibrates them.
     sharpness: float = 1
+    # Whether heads were saved with it.
+    has_heads: bool = False
 
 
 def save_arrays(path: Path, arrays: dict[str, NDArray[Any]], facts: dict[str, Any]) -> None:
+    contiguous, text = {name: np.require(array, requirements="C") for name, array in arrays.items()}, json.dumps(facts)
     with writing(path) as temporary:
-        contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-        save_file(contiguous, temporary, metadata={"facts": json.dumps(facts)})
+        temporary.write_bytes(save(contiguous, metadata={"facts": text, "checksum": _checksum(contiguous, text)}))
 
 
 def load_arrays(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     try:
         with safe_open(path, "numpy") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, json.loads(file.metadata()["facts"])
-    except (OSError, SafetensorError) as error:
+            names, metadata = file.keys(), file.metadata()
+            arrays = {name: file.get_tensor(name) for name in names}
+        if metadata.get("checksum") not in (None, _checksum(arrays, metadata["facts"])):
+            raise ValueError("its checksum is wrong")
+        return arrays, json.loads(metadata["facts"])
+    except (OSError, SafetensorError, ValueError, KeyError) as error:
         raise CacheError(f"{path} is missing or damaged: {error}") from error
+
+
+def named(prefix: str, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The arrays whose names start so, by the rest of their names."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _checksum(arrays: dict[str, NDArray[Any]], facts: str) -> str:
+    total = zlib.crc32(facts.encode())
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].data, zlib.crc32(name.encode(), total))
+    return str(total)
 
 
 class Cache:
@@ -69,8 +91,8 @@ class Cache:
         self.folder = folder
         self._shards: dict[Path, Shards] = {}
 
-    def inputs(self, side: int) -> Shards:
-        return self._open(self.folder / "inputs" / str(side))
+    def inputs(self, reader: str) -> Shards:
+        return self._open(self.folder / "inputs" / reader)
 
     def features(self, encoder: str) -> Shards:
         return self._open(self.folder / "encoders" / encoder / "features")
@@ -81,19 +103,24 @@ class Cache:
     def network_path(self, encoder: str) -> Path:
         return self.folder / "encoders" / encoder / "network.safetensors"
 
-    def all_shards(self) -> Iterator[Shards]:
+    def heads_path(self, version: str) -> Path:
+        return self._version_path(f"{version}.heads")
+
+    def all_shards(self, *, thorough: bool = False) -> Iterator[Shards]:
         """Every store of rows, each rid of damaged files."""
         for folder in (*self.folder.glob("inputs/*/"), *self.folder.glob("encoders/*/*/")):
             shards = self._open(folder)
-            shards.repair()
+            shards.repair(thorough=thorough)
             yield shards
 
     def save(self, name: str, version: Version) -> None:
-        facts = {field: value for field, value in vars(version).items() if field != "space"}
+        facts = {key: value for key, value in vars(version).items() if key != "space"}
         save_arrays(self._version_path(name), vars(version.space), facts)
 
     def load(self, name: str) -> Version:
         arrays, facts = load_arrays(self._version_path(name))
+        if "side" in facts:  # As the first release wrote it.
+            facts["inputs"] = str(facts.pop("side"))
         return Version(**facts, space=Space(**arrays))
 
     def prune(self, keep: Collection[str]) -> None:
@@ -103,13 +130,13 @@ class Cache:
             if path.stem in keep:
                 with suppress(CacheError):
                     kept.append(self.load(path.stem))
-            else:
+            elif path.stem.removesuffix(".heads") not in keep:
                 path.unlink(missing_ok=True)
         self.keep_only(kept)
 
     def keep_only(self, versions: Collection[Version]) -> None:
         """Delete the inputs and encoders that none of those needs, and the files that killed writers left."""
-        needed = {self.inputs(version.side).folder for version in versions}
+        needed = {self.inputs(version.inputs).folder for version in versions}
         needed |= {self.network_path(key).parent for version in versions for key in (version.encoder, version.base)}
         for folder in {*self.folder.glob("inputs/*"), *self.folder.glob("encoders/*")} - needed:
             shutil.rmtree(folder, ignore_errors=True)

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,9 +74,15 @@ class Labels:
         kept = np.random.default_rng(0).random(len(self.ids)) < chances[numbers]
         return type(self)(self.ids[kept], self.classes[kept])
 
+    def count_classes(self) -> int:
+        return len(np.unique(self.classes))
+
     def fingerprint(self) -> str:
         pairs = np.stack([self.ids, self.classes], axis=1).astype(np.int64)
         return hashlib.sha256(pairs[np.argsort(self.ids)].tobytes()).hexdigest()[:16]
+
+
+NO_LABELS = Labels(NO_IDS, NO_IDS)
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,8 @@ class ModelInfo:
     seconds: float
     labels_fingerprint: str
     config_fingerprint: str
+    # How training went, as a `training.diagnosis.Run`. Empty if no network was trained.
+    run: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,9 @@ class Predictions:
     ids: Ids
     classes: Ids
     probabilities: NDArray[np.float32]
+
+
+NO_PREDICTIONS = Predictions(NO_IDS, np.empty((0, 1), np.int64), np.empty((0, 1), np.float32))
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,84 @@
 """Features for a pool, made a part at a time so that the first part is of use at once."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from al_engine.cache import Cache
+from al_engine.cache import Cache, Floats
+from al_engine.config import Config
 from al_engine.data import Ids, Labels, Progress, Samples
-from al_engine.inputs import Inputs, Survey
-from al_engine.models.encoder import Encoder
+from al_engine.errors import CacheError
+from al_engine.models.head import column
 from al_engine.models.space import Spread
-from al_engine.ranking import column
-from al_engine.shards import as_rows
-from al_engine.training import plan
+from al_engine.reading import Inputs, Reader
+from al_engine.shards import Rows, as_rows
 from al_engine.training.devices import Hardware
+
+if TYPE_CHECKING:
+    from al_engine.kinds.base import Kind
 
 # How many samples are enough to centre and scale the features.
 SPREAD_SAMPLES = 2000
+
+
+class Encoder(Protocol):
+    @property
+    def model(self) -> str:
+        """As `Config.model` would name it."""
+
+    @property
+    def reader(self) -> Reader: ...
+
+    @property
+    def blocks(self) -> dict[str, int]:
+        """The kinds of dense feature and their widths, in order."""
+
+    @property
+    def term_scales(self) -> Floats:
+        """How much each sparse column counts. Empty if there are none."""
+
+    def encode(self, inputs: Rows, report: Callable[[float], None]) -> Rows:
+        """Rows of `id`, `features`, and `members`: each member's own features, if there is a committee.
+
+        With sparse columns, `terms` lists those that a sample has, and `strength` is the value of each.
+        """
+
+    def save(self, path: Path) -> None: ...
 
 
 @dataclass(frozen=True)
 class Job:
     """What a retrain or a widening works with."""
 
+    kind: "Kind"
+    config: Config
     cache: Cache
     samples: Samples
-    survey: Survey
+    survey: dict[str, int]
     hardware: Hardware
     progress: Progress
+    # Encoders by key, kept from call to call.
+    loaded: dict[str, Encoder]
+    notices: list[str] = field(default_factory=list)
+
+    def encoder(self, key: str) -> Encoder:
+        path = self.cache.network_path(key)
+        if key not in self.loaded or not path.exists():
+            self.progress("Loading the model", 0)
+            self.loaded[key] = self.kind.load(path, self.hardware)
+        return self.loaded[key]
+
+    def encoding(self, key: str, make: Callable[[], Encoder]) -> "Encoding":
+        """With the encoder of that key, which is made and saved if the cache lacks it."""
+        try:
+            encoder = self.encoder(key)
+        except CacheError:
+            self.loaded[key] = encoder = make()
+            encoder.save(self.cache.network_path(key))
+        return Encoding(self, key, encoder)
 
 
 class Encoding:
@@ -35,9 +87,8 @@ class Encoding:
     def __init__(self, job: Job, key: str, encoder: Encoder) -> None:
         self.job, self.key, self.encoder = job, key, encoder
         self.features, self._unreadable = job.cache.features(key), job.cache.unreadable(key)
-        side = encoder.design.side
-        self.inputs = Inputs(job.samples, side, job.cache.inputs(side), job.progress)
-        self._part = plan.part_size(encoder.design, job.survey, job.hardware, encoder.operations)
+        self.inputs = Inputs(job.samples, encoder.reader, job.cache.inputs(encoder.reader.key), job.progress)
+        self._part, self._keep = job.kind.pace(job, encoder)
 
     def first_part(self) -> Ids:
         """The samples that have features, up to one part of them: the same however far the pool has been widened."""
@@ -45,7 +96,7 @@ class Encoding:
         return pool[np.isin(pool, self.features.ids())][: self._part]
 
     def spread(self) -> Spread:
-        return Spread(column(self.features.take(self.first_part()[:SPREAD_SAMPLES]), "features"), self.encoder.blocks)
+        return spread_of(self.features.take(self.first_part()[:SPREAD_SAMPLES]), self.encoder)
 
     def extend(self, labels: Labels) -> None:
         """See that all labelled samples have features, and a first part of the others."""
@@ -70,12 +121,24 @@ class Encoding:
             self._encode(missing[: self._part])
         return max(0, len(missing) - self._part)
 
+    def through(self, other: Encoder, ids: Ids) -> Rows:
+        """What another encoder with the same reader makes of those samples. Nothing is stored."""
+        parts = np.array_split(ids, len(ids) // other.reader.per_shard + 1)
+        inputs = (self.inputs.load(part, keep=False) for part in parts)
+        return np.concatenate([other.encode(rows, self._report) for rows in inputs if len(rows)])
+
+    def _report(self, done: float) -> None:
+        self.job.progress("Scoring the pool", done)
+
     def _missing(self, ids: Ids) -> Ids:
         return ids[~np.isin(ids, np.concatenate([self.features.ids(), self._unreadable.ids()]))]
 
     def _encode(self, ids: Ids) -> None:
-        keep = plan.worth_caching(self.encoder.design, len(self.job.samples.ids), self.job.hardware)
-        rows = self.inputs.load(ids, keep=keep)
+        rows = self.inputs.load(ids, keep=self._keep)
         if len(rows):
-            self.features.append(self.encoder.encode(rows, lambda done: self.job.progress("Scoring the pool", done)))
+            self.features.append(self.encoder.encode(rows, self._report))
         self._unreadable.append(as_rows(np.setdiff1d(ids, rows["id"])))
+
+
+def spread_of(rows: Rows, encoder: Encoder) -> Spread:
+    return Spread(column(rows[:SPREAD_SAMPLES], "features"), encoder.blocks, encoder.term_scales)

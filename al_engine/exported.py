@@ -1,7 +1,7 @@
-"""A model in a folder of its own, which classifies new files with no pool, database or network."""
+"""A model in a folder of its own, which classifies new samples with no pool, database or network."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,26 +9,22 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from al_engine import kinds
 from al_engine.cache import load_arrays
+from al_engine.encoding import Encoder
 from al_engine.errors import CacheError, InputError
-from al_engine.inputs import preprocess
-from al_engine.io.sources import read_file
-from al_engine.models.encoder import Encoder, batch_size
+from al_engine.kinds.base import Item
 from al_engine.models.head import Head
-from al_engine.models.pretrained import TIMM_CONFIG
-from al_engine.ranking import column
-from al_engine.shards import as_rows
 from al_engine.training.devices import find_hardware
 
 FORMAT = 1
 MANIFEST, NETWORK, HEAD = "pickwise-model.json", "network.safetensors", "head.safetensors"
-# A path, a file's content, or a function that gives its content.
-File = str | Path | bytes | Callable[[], bytes]
+BATCH = 256
 
 
 @dataclass(frozen=True)
 class Guess:
-    """For a file that can't be read, there is no label, and `problem` says why."""
+    """For a sample that can't be read, there is no label, and `problem` says why."""
 
     label: str | None
     confidence: float = 0
@@ -40,33 +36,40 @@ class Model:
     classes: list[str]
     encoder: Encoder
     head: Head
+    kind: str = "image"
+    # The columns of a table that it reads.
+    columns: list[str] | None = None
 
-    def predict(self, files: Iterable[File]) -> list[Guess]:
-        """A guess for each file, in order."""
-        if isinstance(files, str | Path | bytes):
-            raise InputError("Give predict a list of files, even for one.")
+    def predict(self, files: Iterable[Item]) -> list[Guess]:
+        """A guess for each, in order. An image is a path, a text a string, and a row a mapping of column to cell."""
+        if isinstance(files, str | Path | bytes | Mapping):
+            raise InputError("Give predict a list of files, texts or rows, even for one.")
         return list(self.stream(files))
 
-    def stream(self, files: Iterable[File]) -> Iterator[Guess]:
+    def stream(self, files: Iterable[Item]) -> Iterator[Guess]:
         """The same, holding only a batch at a time."""
-        files, count = iter(files), min(256, batch_size(self.encoder.design.input_size, self.encoder.hardware))
+        files, count = iter(files), min(BATCH, self.encoder.reader.per_shard)
         while batch := list(islice(files, count)):
             yield from self._classify(batch)
 
-    def _classify(self, files: list[File]) -> list[Guess]:
-        guesses, images = {}, {}
-        for number, file in enumerate(files):
+    def _classify(self, items: list[Item]) -> list[Guess]:
+        guesses, parsed, reader = {}, {}, self.encoder.reader
+        for number, item in enumerate(items):
             try:
-                content = file() if callable(file) else file if isinstance(file, bytes) else read_file(file)
-                images[number] = preprocess(content, self.encoder.design.side)
+                parsed[number] = reader.parse(self._content(item))
             except InputError as error:
                 guesses[number] = Guess(None, problem=str(error))
-        if images:
-            pixels, sizes = map(np.array, zip(*images.values(), strict=True))
-            rows = self.encoder.encode(as_rows(np.array(list(images)), size=sizes, pixels=pixels), lambda done: None)
-            for number, confidence, best in zip(images, *self.head(column(rows, "features")).max(1), strict=True):
-                guesses[number] = Guess(self.classes[best], float(confidence))
-        return [guesses[number] for number in range(len(files))]
+        if parsed:
+            inputs = reader.rows(np.array(list(parsed)), list(parsed.values()), lambda done: None)
+            confidences, best = self.head.classify(self.encoder.encode(inputs, lambda done: None)).max(1)
+            for number, confidence, place in zip(parsed, confidences.tolist(), best.tolist(), strict=True):
+                guesses[number] = Guess(self.classes[place], confidence)
+        return [guesses[number] for number in range(len(items))]
+
+    def _content(self, item: Item) -> bytes:
+        if isinstance(item, bytes):
+            return item
+        return item() if callable(item) else kinds.REGISTRY[self.kind].content(item)
 
 
 def load(folder: Path | str, device: str = "auto") -> Model:
@@ -76,12 +79,12 @@ def load(folder: Path | str, device: str = "auto") -> Model:
         raise InputError(f"{folder} is not an exported model: it has no {MANIFEST}.")
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format"] != FORMAT:
+        if manifest["format"] != FORMAT or (kind := manifest.get("kind", "image")) not in kinds.REGISTRY:
             raise ValueError("another version of Pickwise wrote it")
-        own_layout = f"timm:{folder.resolve()}" if (folder / TIMM_CONFIG).is_file() else None
         head = Head(**{name: torch.from_numpy(array) for name, array in load_arrays(folder / HEAD)[0].items()})
         if len(manifest["classes"]) != len(head.bias):
             raise ValueError(f"it has {len(head.bias)} classes, and {MANIFEST} names {len(manifest['classes'])}")
-        return Model(manifest["classes"], Encoder.load(folder / NETWORK, hardware, model=own_layout), head)
+        encoder = kinds.REGISTRY[kind].load(folder / NETWORK, hardware)
+        return Model(manifest["classes"], encoder, head, kind, manifest.get("columns"))
     except (CacheError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The model in {folder} can't be read: {error}") from error

@@ -15,13 +15,13 @@ _remembered = lru_cache(maxsize=8)(Cache)
 
 
 def forget(folder: Path, ids: Ids) -> None:
-    """Erase those samples' cached images and features."""
+    """Erase those samples' cached inputs and features."""
     for shards in Cache(folder).all_shards():
         shards.erase(np.asarray(ids, np.int64))
 
 
 def nearest(folder: Path, version: str, sample_id: int, count: int) -> Ids:
-    """The other samples that look most like this one, nearest first. Empty if it isn't scored."""
+    """The other samples that are most like this one, nearest first. Empty if it isn't scored."""
     cache = _remembered(folder)
     try:
         model = cache.load(version)

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from al_engine.cache import Space
+from al_engine.classifier import HEAD_LABELS, Classifier
 from al_engine.data import Ids, Labels, Suspects
-from al_engine.ranking import CHUNK, HEAD_LABELS, Classifier, column
+from al_engine.models.head import PENALTY
+from al_engine.ranking import CHUNK
 from al_engine.shards import Rows
 
 SHARPNESSES = torch.logspace(-1.5, 2.5, 33, base=2)
@@ -21,7 +23,9 @@ LEAST_CLASS = 3
 IMPOSSIBLE = -1e4
 
 
-def log_probabilities(labels: Labels, folds: int, encode: Callable[[Labels], tuple[Rows, Space]]) -> Tensor:
+def log_probabilities(
+    labels: Labels, folds: int, encode: Callable[[Labels], tuple[Rows, Space]], penalty: float = PENALTY
+) -> Tensor:
     """A row for each label and a column for each class, each row from a head that was fitted on the other folds.
 
     `encode` gives the features of all `labels`, from a network that has seen no labels but those that it is handed.
@@ -33,12 +37,10 @@ def log_probabilities(labels: Labels, folds: int, encode: Callable[[Labels], tup
     for fold in np.unique(fold_of):
         seen = Labels(labels.ids[fold_of != fold], labels.classes[fold_of != fold]).thinned(HEAD_LABELS)
         rows, space = encode(seen)
-        classifier = Classifier.fit(rows[np.searchsorted(labels.ids, seen.ids)], seen.classes, space)
+        classifier = Classifier.fit(rows[np.searchsorted(labels.ids, seen.ids)], seen.classes, space, penalty=penalty)
         columns = torch.from_numpy(np.searchsorted(classes, classifier.classes))
         for held in torch.split(torch.from_numpy(np.flatnonzero(fold_of == fold)), CHUNK):
-            logs[held[:, None], columns] = (
-                classifier.head(column(rows[held.numpy()], "features")).clamp_min(1e-30).log()
-            )
+            logs[held[:, None], columns] = classifier.head.classify(rows[held.numpy()]).clamp_min(1e-30).log()
     return logs
 
 

@@ -1,8 +1,6 @@
 """From a sample's file to the square of pixels that every network reads. Imports no torch."""
 
-import os
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,17 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from al_engine.data import Ids, Progress, Samples
+from al_engine.data import Ids, Samples
 from al_engine.errors import InputError
 from al_engine.io.images import decode
-from al_engine.shards import Rows, Shards, as_rows
+from al_engine.reading import SHARD_BYTES
+from al_engine.shards import Rows, as_rows
 
 SURVEYED = 48
-SHARD_BYTES = 64 * 2**20
-LARGE_FILE = 50_000
-DECODERS = min(4, os.cpu_count() or 1)
 # Channels that differ by less than this are compression noise on a grey image.
 COLOUR_LEVELS = 12
+Preprocessed = tuple[NDArray[np.uint8], tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -31,10 +28,6 @@ class Survey:
     # Three in four images have no side longer than this.
     side: int
     coloured: int
-
-    def outgrown(self, samples: Samples) -> bool:
-        """A survey is kept until the pool has doubled, because a change of model or size discards all features."""
-        return len(samples.ids) > (2 * self.pool if self.pool >= SURVEYED else self.pool)
 
 
 def survey(samples: Samples) -> Survey:
@@ -58,7 +51,7 @@ def has_colour(pixels: NDArray[np.uint8]) -> bool:
     return bool(spread.max() > COLOUR_LEVELS)
 
 
-def preprocess(data: bytes, side: int) -> tuple[NDArray[np.uint8], tuple[int, int]]:
+def preprocess(data: bytes, side: int) -> Preprocessed:
     """RGB pixels, scaled to fit the square and padded with their background colour, and the image's own size."""
     image = decode(data, fit=side)
     size = image.info["original_size"]
@@ -76,52 +69,26 @@ def preprocess(data: bytes, side: int) -> tuple[NDArray[np.uint8], tuple[int, in
     return square, size
 
 
-def images_per_shard(side: int) -> int:
-    return SHARD_BYTES // (3 * side * side)
+@dataclass(frozen=True)
+class Pixels:
+    """Reads images as rows of `id`, `size` and `pixels`."""
 
+    side: int
 
-class Inputs:
-    """A pool's preprocessed images, as rows of `id`, `pixels` and `size`."""
+    @property
+    def key(self) -> str:
+        return str(self.side)
 
-    def __init__(self, samples: Samples, side: int, store: Shards, progress: Progress) -> None:
-        self.samples, self.side, self.store, self.progress = samples, side, store, progress
+    @property
+    def per_shard(self) -> int:
+        return SHARD_BYTES // (3 * self.side**2)
 
-    def load(self, ids: Ids, *, keep: bool) -> Rows:
-        """The readable ones, in the same order. `keep` caches them, for networks that will read them again."""
-        missing = ids[~np.isin(ids, self.store.ids())]
-        if len(missing) and not keep:
-            return self._decode(ids)
-        step = images_per_shard(self.side)
-        for start in range(0, len(missing), step):
-            self.store.append(self._decode(missing[start : start + step]))
-        readable = ids[np.isin(ids, self.store.ids())]
-        return self.store.take(readable) if len(readable) else self._decode(readable)
+    def parse(self, content: bytes) -> Preprocessed:
+        return preprocess(content, self.side)
 
-    def _decode(self, ids: Ids) -> Rows:
-        pixels = np.zeros((len(ids), self.side, self.side, 3), np.uint8)
-        sizes = np.zeros((len(ids), 2), np.int32)
-
-        def fill(row: int, data: bytes) -> None:
-            with suppress(InputError):
-                pixels[row], sizes[row] = preprocess(data, self.side)
-
-        # Files are read here, as `read` may need its caller's thread. Threads pay only for decoding large ones.
-        with ThreadPoolExecutor(DECODERS) as decoders:
-            decoding: deque[Future[None]] = deque()
-            for row, sample_id in enumerate(ids.tolist()):
-                if row % 64 == 0:
-                    self.progress("Reading images", row / len(ids))
-                try:
-                    data = self.samples.read(sample_id)
-                except InputError:
-                    continue
-                if len(data) < LARGE_FILE:
-                    fill(row, data)
-                    continue
-                if len(decoding) == DECODERS:
-                    decoding.popleft().result()
-                decoding.append(decoders.submit(fill, row, data))
-            for decoded in decoding:
-                decoded.result()
-        rows = as_rows(ids, size=sizes, pixels=pixels)
-        return rows if sizes.all() else rows[sizes[:, 0] > 0]
+    def rows(self, ids: Ids, parsed: list[Preprocessed], report: Callable[[float], None]) -> Rows:
+        blank = np.broadcast_to(np.uint8(0), (len(ids), self.side, self.side, 3))
+        rows = as_rows(ids, size=np.array([size for _, size in parsed], np.int32).reshape(-1, 2), pixels=blank)
+        for square, (pixels, _) in zip(rows["pixels"], parsed, strict=True):
+            square[:] = pixels
+        return rows

@@ -2,25 +2,39 @@
 
 import time
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from al_engine import exporting, inputs, ranking
+from al_engine import exporting, kinds, ranking
 from al_engine.cache import Cache, Version
+from al_engine.classifier import Classifier
 from al_engine.config import Config
-from al_engine.data import NO_IDS, Ids, Labels, ModelInfo, Predictions, Progress, Ranking, Samples, Suspects, unreported
-from al_engine.encoding import Encoding, Job
+from al_engine.data import (
+    NO_IDS,
+    NO_LABELS,
+    Ids,
+    Labels,
+    ModelInfo,
+    Predictions,
+    Progress,
+    Ranking,
+    Samples,
+    Suspects,
+    unreported,
+)
+from al_engine.encoding import Encoder, Encoding, Job
 from al_engine.errors import CacheError, InputError
 from al_engine.exported import Model
+from al_engine.inputs import SURVEYED
 from al_engine.mistakes import find_mistakes
-from al_engine.models.encoder import Design, Encoder
-from al_engine.models.head import Head
 from al_engine.retraining import Retraining
 from al_engine.training import plan
-from al_engine.training.devices import Hardware, find_hardware
-from al_engine.training.schedule import Schedule
+from al_engine.training.devices import find_hardware
 
 
 class Learner:
@@ -31,38 +45,78 @@ class Learner:
 
     def __init__(self, folder: Path | str, config: Config | None = None) -> None:
         self.config = config or Config()
+        self._kind = kinds.REGISTRY[self.config.kind]
         self._cache = Cache(Path(folder))
         self._loaded: dict[str, Encoder] = {}
 
     def retrain(
-        self, samples: Samples, labels: Labels, *, previous: ModelInfo | None = None, progress: Progress = unreported
+        self,
+        samples: Samples,
+        labels: Labels,
+        *,
+        previous: ModelInfo | None = None,
+        validation: Labels = NO_LABELS,
+        progress: Progress = unreported,
     ) -> ModelInfo:
-        """Make a new version, with features for the labelled samples and a first part of the pool."""
+        """Make a new version, with features for the labelled samples and a first part of the pool.
+
+        `validation` labels are only watched. If training diverges, the `previous` trained version is kept.
+        """
         started = time.perf_counter()
-        hardware = find_hardware(self.config.device)
         self._tidy(samples)
-        job = Job(self._cache, samples, self._survey(samples, previous), hardware, progress)
-        retraining = Retraining(job, self.config, labels.among(samples.ids), self._loaded)
-        version, design = retraining.run()
+        last = self._version(previous)
+        job, kept = self._next_job(samples, last, progress)
+        retraining = Retraining(job, labels.among(samples.ids), validation)
+        version, encoder = retraining.run(kept)
         self._loaded = {key: self._loaded[key] for key in (version.base, version.encoder)}
-        name = uuid.uuid4().hex[:16]
-        self._cache.save(name, version)
-        return ModelInfo(
-            version=name,
-            model=design.model,
+        trained = retraining.trained
+        schedule = trained.schedule if trained and trained.network else None
+        model = ModelInfo(
+            version=uuid.uuid4().hex[:16],
+            model=encoder.model,
             labels=len(labels.ids),
-            choices=_describe(design, retraining.recipe, hardware),
-            notices=retraining.notices,
-            losses=retraining.losses,
-            seconds=time.perf_counter() - started,
+            choices={
+                **self._kind.describe(encoder, trained=bool(schedule)),
+                "Augmentation": schedule.augmentation.describe() if schedule else "None",
+                "Training": schedule.describe() if schedule else "The last layer only",
+                "Device": job.hardware.describe(),
+            },
+            notices=job.notices,
+            losses=trained.losses if trained else [],
+            seconds=0,
             labels_fingerprint=labels.fingerprint(),
             config_fingerprint=self.config.fingerprint(),
+            run=trained.run if trained else {},
         )
+        if trained and not schedule and previous and last and last.encoder != last.base and self._loads(last, job):
+            job.notices.append("Training diverged, even with smaller steps, so the last model is kept.")
+            model = replace(model, version=previous.version, model=previous.model, choices=previous.choices)
+        else:
+            if trained and not schedule:
+                job.notices.append("Training diverged, so the untrained features are used instead.")
+            has_heads = self._heads(model, version).save_if_slow(labels)
+            self._cache.save(model.version, replace(version, has_heads=has_heads))
+        return replace(model, seconds=time.perf_counter() - started)
+
+    def trial(
+        self,
+        samples: Samples,
+        labels: Labels,
+        unseen: Ids,
+        *,
+        previous: ModelInfo | None = None,
+        progress: Progress = unreported,
+    ) -> tuple[dict[str, Any], Predictions]:
+        """Train as `retrain` would, but keep no version. Gives `ModelInfo.run`, and predictions for `unseen`."""
+        job, kept = self._next_job(samples, self._version(previous), progress)
+        retraining = Retraining(job, labels.among(samples.ids), unseen=unseen)
+        predictions = retraining.trial(kept)
+        return retraining.trained.run if retraining.trained else {}, predictions
 
     def widen(self, model: ModelInfo, samples: Samples, labels: Labels, *, progress: Progress = unreported) -> int:
         """Encode a few seconds' worth of samples, labelled ones first, and return how many remain."""
         version = self._cache.load(model.version)
-        remaining = self._encoding(version, version.encoder, samples, self._cache, progress).widen(labels)
+        remaining = self._encoding(version, version.encoder, samples, progress).widen(labels)
         if not remaining:
             self._tidy(samples)
         return remaining
@@ -80,9 +134,8 @@ class Learner:
 
         `pending` samples are being labelled now, so their like is not asked about.
         """
-        version = self._cache.load(model.version)
-        features = self._cache.features(version.encoder)
-        return ranking.rank(features, version, self.config, labels, askable=askable, pending=pending, count=count)
+        heads = self._heads(model, self._cache.load(model.version))
+        return ranking.rank(heads, labels, askable=askable, pending=pending, count=count)
 
     def predict(
         self, model: ModelInfo, labels: Labels, samples: Samples, folder: Path, *, progress: Progress = unreported
@@ -91,11 +144,12 @@ class Learner:
         version, classifier = self._fit(model, labels)
         outside = Cache(folder)
         outside.keep_only([version])
-        encoding = self._encoding(version, version.encoder, samples, outside, progress)
-        while encoding.widen(Labels(NO_IDS, NO_IDS)):
+        own = self._encoding(version, version.encoder, samples, progress)
+        encoding = Encoding(replace(own.job, cache=outside), own.key, own.encoder)
+        while encoding.widen(NO_LABELS):
             pass
         if not len(encoding.first_part()):
-            raise InputError("None of the files to classify is a readable image.")
+            raise InputError(f"None of the samples to classify is a readable {self._kind.noun}.")
         return ranking.score(encoding.features, classifier, version.sharpness)[0]
 
     def export(
@@ -105,74 +159,82 @@ class Learner:
         folder: Path,
         *,
         class_names: Mapping[int, str],
-        about: Mapping[str, str],
+        about: Mapping[str, str] | Callable[[Predictions], Mapping[str, str]],
         onnx: bool = False,
     ) -> Predictions:
         """Write the model with the head that a refresh fits, and return its predictions for the scored samples.
 
-        `about` has lines for the model card.
+        `about` has lines for the model card, or makes them from those predictions.
         """
         version, classifier = self._fit(model, labels)
-        head = Head(classifier.head.weight * version.sharpness, classifier.head.bias * version.sharpness)
+        predictions = ranking.score(self._cache.features(version.encoder), classifier, version.sharpness)[0]
+        head = classifier.head.map(lambda array: array * version.sharpness)
         names = [class_names[number] for number in classifier.classes.tolist()]
-        facts = {**about, **model.choices, "Labels": f"{len(labels.ids):,}"}
-        exporting.write(Model(names, self._encoder(version.encoder), head), folder, facts, onnx=onnx)
-        return ranking.score(self._cache.features(version.encoder), classifier, version.sharpness)[0]
+        facts = {
+            **(about(predictions) if callable(about) else about),
+            **model.choices,
+            "Labels": f"{len(labels.ids):,}",
+        }
+        encoder = self._kind.load(self._cache.network_path(version.encoder), find_hardware(self.config.device))
+        exporting.write(Model(names, encoder, head, self.config.kind), folder, facts, onnx=onnx)
+        return predictions
 
     def suspects(
         self, model: ModelInfo, samples: Samples, labels: Labels, *, progress: Progress = unreported
     ) -> Suspects:
-        """Rank the labels by their chance of being wrong. For a CNN pool, this trains three more."""
+        """Rank the labels by their chance of being wrong. A network that isn't pretrained is trained anew for this."""
         version = self._cache.load(model.version)
-        base = self._encoding(version, version.base, samples, self._cache, progress)
-        return find_mistakes(base, self.config, labels)
+        return find_mistakes(self._encoding(version, version.base, samples, progress), labels)
 
     def prune(self, keep: Collection[str]) -> None:
         """Delete all versions but those."""
         self._cache.prune(keep)
 
-    def _fit(self, model: ModelInfo, labels: Labels) -> tuple[Version, ranking.Classifier]:
-        version = self._cache.load(model.version)
-        features = self._cache.features(version.encoder)
-        labels = labels.among(features.ids()).thinned(ranking.HEAD_LABELS)
-        if not len(labels.ids):
+    def _heads(self, model: ModelInfo, version: Version) -> ranking.Heads:
+        features, path = self._cache.features(version.encoder), self._cache.heads_path(model.version)
+        return ranking.Heads(features, version, self.config, path)
+
+    def _fit(self, model: ModelInfo, labels: Labels) -> tuple[Version, Classifier]:
+        heads = self._heads(model, self._cache.load(model.version))
+        if not len(heads.usable(labels).ids):
             raise InputError("There is no model yet, because no scored sample has a label.")
-        return version, ranking.Classifier.fit(features.take(labels.ids), labels.classes, version.space)
+        return heads.version, heads.fit(labels)[0]
 
-    def _encoder(self, key: str) -> Encoder:
-        if key not in self._loaded:
-            self._loaded = {key: Encoder.load(self._cache.network_path(key), find_hardware(self.config.device))}
-        return self._loaded[key]
+    def _job(self, samples: Samples, survey: dict[str, int], progress: Progress) -> Job:
+        hardware = find_hardware(self.config.device)
+        return Job(self._kind, self.config, self._cache, samples, survey, hardware, progress, self._loaded)
 
-    def _encoding(self, version: Version, key: str, samples: Samples, cache: Cache, progress: Progress) -> Encoding:
-        encoder = self._encoder(key)
-        return Encoding(Job(cache, samples, inputs.Survey(**version.survey), encoder.hardware, progress), key, encoder)
+    def _next_job(self, samples: Samples, last: Version | None, progress: Progress) -> tuple[Job, str | None]:
+        """Also the key of the last frozen encoder, if its survey still holds."""
+        if last and not _outgrown(last.survey["pool"], samples):
+            return self._job(samples, last.survey, progress), last.base
+        return self._job(samples, {"pool": len(samples.ids)} | self._kind.survey(samples), progress), None
 
-    def _survey(self, samples: Samples, previous: ModelInfo | None) -> inputs.Survey:
+    def _encoding(self, version: Version, key: str, samples: Samples, progress: Progress) -> Encoding:
+        self._loaded = {name: self._loaded[name] for name in {version.base, version.encoder} & set(self._loaded)}
+        job = self._job(samples, version.survey, progress)
+        return Encoding(job, key, job.encoder(key))
+
+    def _version(self, model: ModelInfo | None) -> Version | None:
+        with suppress(CacheError):
+            return self._cache.load(model.version) if model else None
+        return None
+
+    def _loads(self, version: Version, job: Job) -> bool:
         try:
-            kept = inputs.Survey(**self._cache.load(previous.version).survey) if previous else None
+            job.encoder(version.encoder)
         except CacheError:
-            kept = None
-        return kept if kept and not kept.outgrown(samples) else inputs.survey(samples)
+            return False
+        return len(self._cache.features(version.encoder).ids()) > 0
 
     def _tidy(self, samples: Samples) -> None:
         """Drop damaged files, and the rows of removed samples: one may have been encoded as it was being forgotten."""
-        for shards in self._cache.all_shards():
+        for shards in self._cache.all_shards(thorough=True):
             held = shards.ids()
             if len(removed := held[~np.isin(held, samples.ids)]):
                 shards.erase(removed)
 
 
-def _describe(design: Design, recipe: Schedule | None, hardware: Hardware) -> dict[str, str]:
-    if design.model != "cnn":
-        model = f"{design.model}, pretrained, {'fine-tuned' if recipe else 'frozen'}"
-    else:
-        model = "A small CNN" if recipe else "Edges and colours, until two classes have labels to train a small CNN on"
-    training = recipe.describe() if recipe else "The last layer only"
-    return {
-        "Model": model,
-        "Input size": f"{design.input_size} pixels",
-        "Augmentation": recipe.augmentation.describe() if recipe else "None",
-        "Training": training,
-        "Device": hardware.describe(),
-    }
+def _outgrown(surveyed: int, samples: Samples) -> bool:
+    """A survey is kept until the pool has doubled, because a change of model or size discards all features."""
+    return len(samples.ids) > (2 * surveyed if surveyed >= SURVEYED else surveyed)

@@ -1,112 +1,128 @@
 """A refresh: refit the heads on cached features, score the pool a chunk at a time, and choose the queue."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from al_engine import selection
-from al_engine.cache import Space, Version
+from al_engine.cache import Version
+from al_engine.classifier import HEAD_LABELS, REHEARSED, Classifier, affordable_iterations, committee_for, penalty_for
 from al_engine.config import Config
 from al_engine.data import NO_IDS, Ids, Labels, Predictions, Ranking
 from al_engine.errors import CacheError
-from al_engine.models.cnn import MEMBER_DROPOUT, draw_mask
-from al_engine.models.head import Head, fit_head
+from al_engine.models.head import ITERATIONS, column
 from al_engine.selection.base import Beliefs, Offer
 from al_engine.selection.uncertainty import equal
 from al_engine.shards import Rows, Shards
+from al_engine.terms import WORD_COLUMNS
+from al_engine.words import Words
 
 CHUNK = 2048
-# A head gains next to nothing from more labels than this, and its time and memory would go on growing.
-HEAD_LABELS = 30_000
-
-
-def column(rows: Rows, name: str) -> Tensor:
-    return torch.from_numpy(rows[name]).float()
+# With more labels than this, the queue is kept away from the newest and from a random part of the rest.
+MOST_COVERED = 6_000
+# How many words' weights are kept, for all classes together and for each at most.
+WORDS_KEPT = 8_000
+WORDS_A_CLASS = 600
 
 
 @dataclass(frozen=True)
-class Classifier:
-    """The head, and the heads of a committee's members."""
+class Heads:
+    """Fits heads on one version's features. Where that is slow, a retrain saves them at `path` to be updated."""
 
-    classes: Ids
-    head: Head
-    member_heads: list[Head]
-    # Which features each member keeps, where the encoder stored no features of their own for them.
-    member_columns: list[Tensor]
+    features: Shards
+    version: Version
+    config: Config
+    path: Path
 
-    @classmethod
-    def fit(cls, rows: Rows, classes: Ids, space: Space, *, members: int = 0) -> Self:
-        known, numbers = np.unique(classes, return_inverse=True)
-        features, targets = column(rows, "features"), torch.from_numpy(numbers)
-        mean, scale = torch.from_numpy(space.mean), torch.from_numpy(space.scale)
-        heads, columns = [], []
-        if members and rows["members"].shape[1]:
-            for own in column(rows, "members").unbind(1):
-                spread = own.var(0, correction=0).sum().sqrt().clamp_min(1e-3)
-                heads.append(fit_head(own, targets, own.mean(0), spread.reciprocal().expand(own.shape[1])))
-        else:
-            for _ in range(members):
-                mask = draw_mask(len(scale), MEMBER_DROPOUT, scale.device)
-                columns.append(kept := mask.nonzero()[:, 0])
-                heads.append(fit_head(features[:, kept], targets, mean[kept], (scale * mask.sqrt())[kept]))
-        return cls(known, fit_head(features, targets, mean, scale), heads, columns)
+    def usable(self, labels: Labels) -> Labels:
+        return labels.among(self.features.ids()).thinned(HEAD_LABELS)
 
-    def beliefs(self, rows: Rows) -> Beliefs:
-        features = column(rows, "features")
-        probabilities = self.head(features)
-        if not self.member_heads:
-            return Beliefs(probabilities, probabilities.expand(0, -1, -1))
-        own = [features[:, kept] for kept in self.member_columns] or column(rows, "members").unbind(1)
-        return Beliefs(probabilities, torch.stack([head(x) for head, x in zip(self.member_heads, own, strict=True)]))
+    def save_if_slow(self, labels: Labels) -> bool:
+        labels, members = self.usable(labels), committee_for(self.config)
+        if labels.count_classes() < 2:
+            return False
+        example, cost = self.features.take(labels.ids[:1]), len(labels.ids) * (2 + members) // 2
+        if slow := affordable_iterations(example, cost, labels.count_classes()) < ITERATIONS:
+            self.fit(labels, members=members)[0].save(self.path, labels)
+        return slow
+
+    def fit(self, labels: Labels, *, members: int = 0) -> tuple[Classifier, Ids]:
+        """Also the ids of those labels that no saved head had learnt."""
+        space, penalty = self.version.space, penalty_for(self.config)
+        if self.version.has_heads:
+            saved, learnt = Classifier.load(self.path)
+            if members in (0, len(saved.member_heads)):
+                return self._update(saved, learnt, labels.among(self.features.ids()), members)
+        labels = self.usable(labels)
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(self.config.seed)
+            rows = self.features.take(labels.ids)
+            return Classifier.fit(rows, labels.classes, space, members=members, penalty=penalty), labels.ids
+
+    def _update(self, saved: Classifier, learnt: Labels, labels: Labels, members: int) -> tuple[Classifier, Ids]:
+        places = np.searchsorted(learnt.ids, labels.ids).clip(max=len(learnt.ids) - 1)
+        same = (learnt.ids[places] == labels.ids) & (learnt.classes[places] == labels.classes)
+        new, old = Labels(labels.ids[~same], labels.classes[~same]).thinned(HEAD_LABELS), labels.ids[same]
+        rows = self.features.take(np.concatenate([new.ids, _some(old, max(REHEARSED, len(new.ids) // 2))]))
+        if not members:
+            saved = Classifier(saved.classes, saved.head, [], [])
+        classes, penalty = np.unique(labels.classes), penalty_for(self.config)
+        return saved.updated(rows, new.classes, classes, self.version.space, old=len(old), penalty=penalty), new.ids
 
 
-def rank(
-    shards: Shards, version: Version, config: Config, labels: Labels, *, askable: Ids, pending: Ids, count: int
-) -> Ranking:
-    space, scored = version.space, np.unique(shards.ids())
+def rank(heads: Heads, labels: Labels, *, askable: Ids, pending: Ids, count: int) -> Ranking:
+    shards, config, space = heads.features, heads.config, heads.version.space
+    scored = np.unique(shards.ids())
     if not len(scored):
         raise CacheError(f"{shards.folder} holds no features.")
     name = selection.resolve(config.strategy)
-    labelled, labels = labels.ids, labels.among(scored).thinned(HEAD_LABELS)
-    classes = len(np.unique(labels.classes))
-    strategy = selection.strategy_for(name, labels=len(labels.ids), classes=classes)
-    covered = np.concatenate([labels.ids, np.setdiff1d(np.intersect1d(pending, scored), labelled)])
-    known = shards.take(covered)
+    labelled, labels = labels.ids, labels.among(scored)
+    strategy = selection.strategy_for(name, labels=len(labels.ids), classes=labels.count_classes())
+    pending = np.setdiff1d(np.intersect1d(pending, scored), labelled)
 
-    classifier, predictions, scores = None, None, torch.ones(len(scored))
-    if classes > 1:
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(config.seed)
-            members = config.committee_size if strategy.committee else 0
-            classifier = Classifier.fit(known[: len(labels.ids)], labels.classes, space, members=members)
-        predictions, scores = score(shards, classifier, version.sharpness, strategy.score)
+    classifier, predictions, scores, newest = None, None, torch.ones(len(scored)), labels.ids
+    if labels.count_classes() > 1:
+        classifier, newest = heads.fit(labels, members=config.committee_size if strategy.committee else 0)
+        predictions, scores = score(shards, classifier, heads.version.sharpness, strategy.score)
         scored = predictions.ids
 
     offered = np.isin(scored, askable)
     ids = scored[offered]
     mean, scale = torch.from_numpy(space.mean), torch.from_numpy(space.scale)
 
+    def believed(rows: Rows) -> Tensor:
+        return classifier.head.classify(rows) if classifier else torch.ones(len(rows), 1)
+
     def describe(positions: Tensor) -> tuple[Tensor, Tensor]:
-        features = column(shards.take(ids[positions.numpy()]), "features")
-        return (features - mean) * scale, classifier.head(features) if classifier else torch.ones(len(features), 1)
+        rows = shards.take(ids[positions.numpy()])
+        return (column(rows, "features") - mean) * scale, believed(rows)
 
     chosen = NO_IDS
     if count := min(count, len(ids)):
         seed = np.random.SeedSequence([config.seed, len(labelled)]).generate_state(1)[0]
         generator = torch.Generator().manual_seed(int(seed))
+        earlier = _some(np.setdiff1d(labels.ids, newest), max(REHEARSED, MOST_COVERED - len(newest)))
+        covered = np.concatenate([np.sort(np.concatenate([_some(newest, HEAD_LABELS), earlier])), pending])
+        known = shards.take(covered)
         offer = Offer(
-            scores[torch.from_numpy(offered)], describe, (column(known, "features") - mean) * scale, generator
+            scores[torch.from_numpy(offered)],
+            describe,
+            (column(known, "features") - mean) * scale,
+            generator,
+            covered_probabilities=lambda: believed(known),
+            penalty=penalty_for(config),
         )
         chosen = ids[strategy.choose(offer, count).numpy()]
-    return Ranking(chosen, [strategy.reason] * len(chosen), name, len(scored), predictions)
+    words = _words(classifier) if classifier else None
+    return Ranking(chosen, [strategy.reason] * len(chosen), name, len(scored), predictions, words)
 
 
 def score(
-    shards: Shards, classifier: Classifier, sharpness: float, worth: Callable[[Beliefs], Tensor] = equal
+    shards: Iterable[Rows], classifier: Classifier, sharpness: float, worth: Callable[[Beliefs], Tensor] = equal
 ) -> tuple[Predictions, Tensor]:
     """Every stored sample's predictions and score, in ascending order of id."""
     parts = []
@@ -122,7 +138,26 @@ def score(
     return predictions, torch.from_numpy(scores[first])
 
 
-def _chunks(shards: Shards) -> Iterator[Rows]:
+def _chunks(shards: Iterable[Rows]) -> Iterator[Rows]:
     for rows in shards:
         for start in range(0, len(rows), CHUNK):
             yield rows[start : start + CHUNK]
+
+
+def _some(ids: Ids, count: int) -> Ids:
+    return ids if len(ids) <= count else np.random.default_rng(len(ids)).choice(ids, count, replace=False)
+
+
+def _words(classifier: Classifier) -> Words | None:
+    if classifier.head.terms is None:
+        return None
+    count = min(WORDS_A_CLASS, max(30, WORDS_KEPT // len(classifier.classes)))
+    used = classifier.head.terms[:WORD_COLUMNS, 0].nonzero()[:, 0]
+    weights, places = classifier.head.terms[used].T.topk(min(count, len(used)))
+    strongest = zip(classifier.classes.tolist(), used[places].tolist(), weights.tolist(), strict=True)
+    return Words(
+        {
+            class_id: {term: round(weight, 3) for term, weight in zip(*own, strict=True) if weight >= 0.001}
+            for class_id, *own in strongest
+        }
+    )

@@ -1,11 +1,15 @@
 """Rows of per-sample arrays, in write-once files that several processes share. Imports no torch."""
 
+import io
 import mmap
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +21,8 @@ from al_engine.errors import CacheError
 # A structured array with an "id" field.
 Rows = NDArray[np.void]
 TEMPORARY = ".tmp"
+# A checksum of this many bytes follows the rows.
+TRAILER = 4
 
 
 @contextmanager
@@ -40,28 +46,34 @@ def as_rows(ids: Ids, **columns: NDArray[Any]) -> Rows:
     return rows
 
 
-@dataclass(frozen=True)
+@dataclass
 class Shard:
     """What is remembered of a file, since parsing its header takes longer than scoring its rows."""
 
     path: Path
-    size: int
+    stamp: tuple[int, int]
+    offset: int
     dtype: np.dtype[np.void]
     ids: Ids
+    checked: bool = False
 
     @classmethod
     def read(cls, path: Path) -> Self:
         with _reading(path):
-            rows = np.load(path, mmap_mode="r")
-            return cls(path, rows.offset + rows.nbytes, rows.dtype, np.array(rows["id"]))
+            stamp, rows = _stamp(path), np.load(path, mmap_mode="r")
+            return cls(path, stamp, rows.offset, rows.dtype, np.array(rows["id"]))
 
     def rows(self) -> Rows:
         with _reading(self.path), self.path.open("rb", buffering=0) as file:
             # Copy-on-write, since torch takes only writable arrays.
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-            if len(mapped) != self.size:  # Rows were erased a moment ago.
-                return np.asarray(np.load(self.path, mmap_mode="c"))
-        return np.frombuffer(mapped, self.dtype, offset=self.size - len(self.ids) * self.dtype.itemsize)
+            if len(mapped) != self.stamp[0]:  # Rows were erased a moment ago.
+                return self.read(self.path).rows()
+            end = self.offset + len(self.ids) * self.dtype.itemsize
+            if not self.checked and mapped[end:] not in (b"", _checksum(memoryview(mapped)[:end])):
+                raise ValueError("its checksum is wrong")
+            self.checked = True
+            return np.frombuffer(mapped, self.dtype, len(self.ids), self.offset)
 
 
 class Shards:
@@ -97,16 +109,22 @@ class Shards:
 
     def erase(self, ids: Ids) -> None:
         for shard, _ in _holding(self._list(), ids):
-            rows = shard.rows()
+            try:
+                rows = shard.rows()
+            except CacheError:
+                shard.path.unlink(missing_ok=True)
+                continue
             # The mapping must be dropped first: Windows won't replace a file that is mapped.
             rows = rows[~np.isin(rows["id"], ids)]
             _write(shard.path, rows)
 
-    def repair(self) -> None:
-        """Delete damaged files, so that their rows count as not yet made."""
+    def repair(self, *, thorough: bool = False) -> None:
+        """Delete damaged files, so that their rows count as not yet made. `thorough` looks past their headers."""
         for path in self.folder.glob("*.npy"):
             try:
-                self._known[path] = self._shard(path)
+                self._known[path] = shard = self._shard(path)
+                if thorough and not shard.checked:
+                    shard.rows()
             except CacheError:
                 path.unlink(missing_ok=True)
 
@@ -117,7 +135,7 @@ class Shards:
     def _shard(self, path: Path) -> Shard:
         known = self._known.get(path)
         with _reading(path):
-            return known if known and known.size == path.stat().st_size else Shard.read(path)
+            return known if known and known.stamp == _stamp(path) else Shard.read(path)
 
 
 def _ids_of(shards: list[Shard]) -> Ids:
@@ -137,10 +155,23 @@ def _holding(shards: list[Shard], ids: Ids) -> Iterator[tuple[Shard, NDArray[np.
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, EOFError, IndexError) as error:
+    except (OSError, ValueError, EOFError, IndexError, SyntaxError, TokenError) as error:
         raise CacheError(f"{path} is missing or damaged: {error}") from error
 
 
+def _stamp(path: Path) -> tuple[int, int]:
+    facts = path.stat()
+    return facts.st_size, facts.st_mtime_ns
+
+
+def _checksum(*parts: memoryview) -> bytes:
+    return reduce(lambda total, part: zlib.crc32(part, total), parts, 0).to_bytes(TRAILER)
+
+
 def _write(path: Path, rows: Rows) -> None:
+    """Not by `np.save`, whose error wouldn't say that a disk is full."""
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(rows))
+    parts = header.getbuffer(), np.ascontiguousarray(rows).view(np.uint8).data
     with writing(path) as temporary, temporary.open("wb") as file:
-        np.save(file, rows)
+        file.writelines([*parts, _checksum(*parts)])

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,8 +14,10 @@ import numpy as np
 from al_engine.assurance import certificate
 from al_engine.config import Config
 from al_engine.curves import Result
-from al_engine.data import NO_IDS, Ids, Labels, ModelInfo, Progress, Samples, unreported
+from al_engine.data import NO_IDS, NO_LABELS, Ids, Labels, ModelInfo, Progress, Samples, unreported
 from al_engine.errors import InputError
+from al_engine.io.columns import Columns
+from al_engine.io.records import read_records
 from al_engine.io.sources import walk
 from al_engine.learner import Learner
 
@@ -37,6 +40,18 @@ class LabelledData:
         if not entries:
             raise InputError(f"{source} has no class folders. Put each image in a folder named after its class.")
         return cls([entry.read for entry in entries], [entry.key.split("/")[-2] for entry in entries])
+
+    @classmethod
+    def read(cls, source: Path, kind: str = "image", columns: Columns | None = None) -> "LabelledData":
+        """Class folders, or a table whose last column is the label unless `columns` names another."""
+        if kind == "image":
+            return cls.from_folders(source)
+        records = list(read_records(source, kind, columns, label_last=True))
+        if spoilt := next((record for record in records if record.problem and record.place), None):
+            raise InputError(f"{source}, {spoilt.place}: {spoilt.problem}")
+        if not (labelled := [record for record in records if record.label and not record.problem]):
+            raise InputError(f"{source} has no labels. Give a label column, or a folder of texts for each class.")
+        return cls([partial(bytes, record.content) for record in labelled], [record.label for record in labelled])
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -63,7 +78,7 @@ def simulate(
 ) -> Iterator[Result]:
     """A result for each strategy, seed and budget.
 
-    The runs share preprocessed images and frozen features, and `cache` keeps those for later calls. With `certify`,
+    The runs share what was read, and frozen features, and `cache` keeps those for later calls. With `certify`,
     each run ends by labelling the rest of the pool within that error.
     """
     if not budgets or min(budgets) < 1 or max(budgets) > len(train.names):
@@ -71,7 +86,7 @@ def simulate(
     if seeds < 1:
         raise InputError("The number of seeds must be at least 1.")
     if not set(train.names) & set(test.names):
-        raise InputError("The training and test sets have no class in common. Their folders must have the same names.")
+        raise InputError("The training and test sets have no class in common. Their names must be the same.")
     terms = None if certify is None else certificate.Terms(certify)
     configs = [
         replace(config, strategy=strategy, seed=config.seed + seed)
@@ -96,7 +111,7 @@ class Run:
         self.test = test.samples(np.arange(len(test.names)))
         classes = np.unique([*train.names, *test.names], return_inverse=True)[1]
         self.truth, self.test_truth = np.split(classes, [len(train.names)])
-        self.labels = Labels(NO_IDS, NO_IDS)
+        self.labels = NO_LABELS
 
     def play(self, budgets: Sequence[int], terms: certificate.Terms | None) -> Iterator[Result]:
         started = time.perf_counter()
@@ -128,16 +143,14 @@ class Run:
         count = min(budget - len(labelled), max(LEAST_BATCH, int(BATCH_SHARE * len(labelled))))
         asked = self.learner.refresh(model, self.labels, askable=np.setdiff1d(self.pool.ids, labelled), count=count).ids
         if not len(asked):
-            raise InputError(
-                f"Only {len(labelled):,} training files are readable images, too few for {budget:,} labels."
-            )
+            raise InputError(f"Only {len(labelled):,} training samples can be read, too few for {budget:,} labels.")
         ids = np.concatenate([labelled, asked])
         self.labels = Labels(ids, self.truth[ids])
 
     def _test(self, model: ModelInfo) -> tuple[float, list[str]]:
         predicted = self.learner.predict(model, self.labels, self.test, self.test_folder, progress=self.progress)
         unread = len(self.test.ids) - len(predicted.ids)
-        notices = [f"Test files that aren't readable images, and are left out: {unread:,}."] if unread else []
+        notices = [f"Test samples that can't be read, and are left out: {unread:,}."] if unread else []
         return float(np.mean(predicted.classes[:, 0] == self.test_truth[predicted.ids])), model.notices + notices
 
     def _certify(self, model: ModelInfo, terms: certificate.Terms, result: Result) -> Result:

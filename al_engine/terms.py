@@ -12,8 +12,9 @@ import regex
 from numpy.typing import NDArray
 
 COLUMNS = 2**16
-# Words and pairs of words have the columns below this, and runs of characters the rest.
-WORD_COLUMNS = COLUMNS // 2
+# Single words have the first columns, then pairs of words, and runs of characters the rest. Column 0 is padding.
+SINGLE_COLUMNS = 3 * 2**13
+WORD_COLUMNS = 2 * SINGLE_COLUMNS
 RUN_LENGTHS = (3, 4, 5)
 # What follows this many characters is not read, and a longer word than this gives runs from its start only.
 LONGEST_TEXT = 50_000
@@ -40,12 +41,12 @@ def folded(word: str) -> str:
 
 
 def word_column(word: str) -> int:
-    return _hash(folded(word)) % WORD_COLUMNS
+    return 1 + _hash(folded(word)) % (SINGLE_COLUMNS - 1)
 
 
 def pair_columns(columns: NDArray[np.int64]) -> NDArray[np.int64]:
     """For each word but the last, the column of it and the next together."""
-    return ((columns[:-1] * WORD_COLUMNS + columns[1:] + 1) * 2_654_435_761 >> 16) % WORD_COLUMNS
+    return SINGLE_COLUMNS + ((columns[:-1] * SINGLE_COLUMNS + columns[1:]) * 2_654_435_761 >> 16) % SINGLE_COLUMNS
 
 
 def run_columns(word: str) -> Iterator[int]:
@@ -57,4 +58,4 @@ def run_columns(word: str) -> Iterator[int]:
 
 
 def _hash(term: str) -> int:
-    return zlib.crc32(term.encode())
+    return zlib.crc32(term.encode(errors="replace"))

@@ -1,1 +1,1 @@
-"""Networks that turn images into features, and the head that turns features into classes."""
+"""Networks that turn samples into features, and the head that turns features into classes."""

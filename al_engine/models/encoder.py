@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from al_engine.cache import load_arrays, save_arrays
+from al_engine.cache import NO_TERMS, load_arrays, save_arrays
+from al_engine.inputs import Pixels
 from al_engine.models import sketch
 from al_engine.models.cnn import MEMBER_DROPOUT, Cnn
 from al_engine.models.pretrained import Backbone
@@ -36,13 +37,21 @@ class Design:
     channels: int = 3
     filters: int = 0
     dropout: float = 0
+    # Out of the repr, which is the key of frozen features.
+    activation: str = field(default="relu", repr=False)
 
     def build(self, *, pretrained: bool) -> Network | None:
         if self.model != "cnn":
             return Backbone(self.model, self.input_size, pretrained=pretrained)
         if not self.filters:
             return None
-        return Cnn(side=self.side, channels=self.channels, filters=self.filters, dropout=self.dropout)
+        return Cnn(
+            side=self.side,
+            channels=self.channels,
+            filters=self.filters,
+            dropout=self.dropout,
+            activation=self.activation,
+        )
 
 
 def as_images(pixels: Tensor) -> Tensor:
@@ -54,6 +63,12 @@ def batch_size(input_size: int, hardware: Hardware) -> int:
     return max(4, (GPU_BATCH_PIXELS if hardware.gpu else CPU_BATCH_PIXELS) // input_size**2)
 
 
+def whole_and_members(outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """A network's features, and its committee's as they are stored."""
+    whole, *partial = (F.normalize(part.float()).nan_to_num_() for part in outputs)
+    return whole, (torch.stack(partial, 1) if partial else whole[:, :0, None]).half()
+
+
 @dataclass
 class Encoder:
     design: Design
@@ -63,6 +78,7 @@ class Encoder:
     # What one image costs the network.
     operations: int
     hardware: Hardware
+    term_scales = NO_TERMS
 
     @classmethod
     def of(cls, design: Design, network: Network | None, hardware: Hardware, *, members: int = 0) -> Self:
@@ -90,12 +106,18 @@ class Encoder:
         save_arrays(path, {name: weight.numpy() for name, weight in weights.items()}, facts)
 
     @property
+    def model(self) -> str:
+        return self.design.model
+
+    @property
+    def reader(self) -> Pixels:
+        return Pixels(self.design.side)
+
+    @property
     def blocks(self) -> dict[str, int]:
-        """The kinds of feature and their widths, in order."""
         return {"network": self.network.width if self.network else 0, **sketch.BLOCKS}
 
     def encode(self, inputs: Rows, report: Callable[[float], None]) -> Rows:
-        """Rows of `id`, `features`, and `members`: each member's own features, if there is a committee."""
         pixels, sizes = torch.from_numpy(inputs["pixels"]), torch.from_numpy(inputs["size"])
         device, outline = self.hardware.device, sketch.Sketch().to(self.hardware.device)
 
@@ -105,9 +127,9 @@ class Encoder:
             for start in range(0, len(pixels), batch):
                 report(start / len(pixels))
                 images = as_images(pixels[start : start + batch].to(device))
-                whole, *partial = (F.normalize(part.float()).nan_to_num_() for part in self._run(images))
+                whole, partial = whole_and_members(self._run(images))
                 features.append(torch.cat([whole, outline(images, sizes[start : start + batch].to(device))], 1).half())
-                members.append((torch.stack(partial, 1) if partial else whole[:, :0, None]).half())
+                members.append(partial)
             return as_rows(
                 inputs["id"], features=torch.cat(features).cpu().numpy(), members=torch.cat(members).cpu().numpy()
             )

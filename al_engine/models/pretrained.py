@@ -32,12 +32,12 @@ class Backbone(nn.Module):
         super().__init__()
         source = _source(model)
         if pretrained and source.startswith(HUB):
-            _check_hub(source.removeprefix(HUB))
+            check_hub(source.removeprefix(HUB))
         with torch.device("meta"):
             outline = _create(source, pretrained=False)
         settings = outline.pretrained_cfg
         if pretrained and not source.startswith((HUB, LOCAL)) and settings.get("hf_hub_id"):
-            _check_hub(settings["hf_hub_id"])
+            check_hub(settings["hf_hub_id"])
         self.size, options = _fit_size(outline, size)
         self.body = _create(source, pretrained=pretrained, **options)
         self.register_buffer("mean", torch.tensor(settings["mean"])[:, None, None])
@@ -102,7 +102,7 @@ def _source(model: str) -> str:
     return HUB + name if "/" in name else name
 
 
-def _check_hub(repository: str) -> None:
+def check_hub(repository: str) -> None:
     """Ask once, and briefly. The hub's client would spend most of a minute retrying a network that isn't there."""
     import huggingface_hub as hub
 

@@ -1,17 +1,13 @@
-"""How much each kind of feature counts: the network's, and the sketch's edges, colours and size."""
+"""How much each kind of feature counts: the network's, and others such as an image's edges or a text's topics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
-from al_engine.cache import Space
+from al_engine.cache import NO_TERMS, Floats, Space
 
 Weights = dict[str, float]
-SKETCH_ALONE: Weights = {"network": 0, "edges": 1, "colours": 0.5, "size": 0.3}
-BESIDE_BACKBONE: Weights = {"network": 1, "edges": 0.15, "colours": 0.15, "size": 0.25}
-# Self-training folds a class that has no label yet into one that has. The edges keep it apart, so that it is found.
-BESIDE_CNN: Weights = BESIDE_BACKBONE | {"edges": 0.5}
 # A kind that varies less than this is the same for all, and is not to be magnified into noise.
 LEAST_SPREAD = 0.05
 # The share of the error that other weights must remove before they replace the usual ones.
@@ -27,6 +23,8 @@ class Spread:
 
     pool: Tensor
     blocks: dict[str, int]
+    # The scales of any sparse columns, which together count as much as the last block.
+    terms: Floats = field(default_factory=lambda: NO_TERMS)
 
     def space(self, weights: Weights) -> Space:
         """Each kind spreads as far as its weight, and all together as far as 1."""
@@ -36,7 +34,8 @@ class Spread:
             (weights[kind] / total / part.sum().sqrt().clamp_min(LEAST_SPREAD)).expand(len(part))
             for kind, part in zip(self.blocks, variances, strict=True)
         ]
-        return Space(self.pool.mean(0).numpy(), torch.cat(scales).numpy())
+        terms = self.terms * (weights[list(self.blocks)[-1]] / total)
+        return Space(self.pool.mean(0).numpy(), torch.cat(scales).numpy(), terms)
 
     def best_weights(self, usual: Weights, features: Tensor, targets: Tensor) -> Weights:
         """Chosen by leave-one-out error on labelled features, which the network must not have been trained on."""
@@ -46,17 +45,10 @@ class Spread:
             points = (features - torch.from_numpy(space.mean)) * torch.from_numpy(space.scale)
             return _held_out_error(points, targets)
 
-        rivals = [usual | {kind: weight} for kind in ("edges", "colours", "size") for weight in (1.0, 4.0)]
+        rivals = [usual | {kind: weight} for kind in self.blocks if kind != "network" for weight in (1.0, 4.0)]
         rival = min(rivals, key=error)
         guessing = len(targets) - float(torch.bincount(targets).square().sum()) / len(targets)
         return rival if error(rival) < min(error(usual) * (1 - CLEAR_GAIN), guessing * (1 - REAL_SKILL)) else usual
-
-
-def after_training(chosen: Weights, *, pretrained: bool) -> Weights:
-    """What helped before the network was trained may help it still, but no longer outweighs it."""
-    if pretrained:
-        return {kind: min(weight, 1) for kind, weight in chosen.items()}
-    return BESIDE_CNN | {kind: 1 for kind in ("colours", "size") if chosen[kind] > SKETCH_ALONE[kind]}
 
 
 def _held_out_error(points: Tensor, targets: Tensor) -> float:

@@ -1,7 +1,7 @@
 """What `auto` decides, from the images, the labels and the class of hardware. No rule needs validation labels."""
 
 from al_engine.config import Config
-from al_engine.inputs import Survey, images_per_shard
+from al_engine.inputs import Pixels, Survey
 from al_engine.models.encoder import Design
 from al_engine.models.pretrained import DINOV2_BASE, DINOV2_SMALL
 from al_engine.training.augment import Augmentation
@@ -42,7 +42,8 @@ def design_cnn(config: Config, survey: Survey, hardware: Hardware) -> Design:
 
 def grow_cnn(design: Design, config: Config, hardware: Hardware, *, coloured: bool) -> Design:
     dropout = (0.25 if hardware.gpu else 0.1) if config.dropout is None else config.dropout
-    return Design("cnn", design.side, design.side, 3 if coloured else 1, 64 if hardware.gpu else 32, dropout)
+    filters, activation = 64 if hardware.gpu else 32, config.recipe.activation or "relu"
+    return Design("cnn", design.side, design.side, 3 if coloured else 1, filters, dropout, activation)
 
 
 def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardware) -> Design:
@@ -92,7 +93,7 @@ def fine_tuning_schedule(
 def part_size(design: Design, survey: Survey, hardware: Hardware, operations: int) -> int:
     """How many samples to encode in one go."""
     seconds = operations / hardware.speed + _reading_seconds(survey)
-    return max(32, min(int(PART_SECONDS / seconds), images_per_shard(design.side)))
+    return max(32, min(int(PART_SECONDS / seconds), Pixels(design.side).per_shard))
 
 
 def images_that_fit(design: Design, hardware: Hardware) -> int:

@@ -44,7 +44,7 @@ def main():
         version = cache.load(one_round().version)
         network = Encoder.load(cache.network_path(version.encoder), hardware).network
         exchange = Path(scratch) / "digits.npz"
-        pixels = cache.inputs(version.side).take(pool.ids)["pixels"][..., 1]
+        pixels = cache.inputs(version.inputs).take(pool.ids)["pixels"][..., 1]
         np.savez(exchange, pixels=pixels, targets=labels.classes)
         weights = sum(parameter.numel() for parameter in network.parameters())
         shape = (network.width // 4, network.dropout, weights, options.steps, BATCH, MEMBERS)

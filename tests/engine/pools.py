@@ -119,7 +119,7 @@ def write_folders(pool, folder):
 
 def run_command(kind, *arguments):
     command = kind()
-    command.needs_database = False
+    command.migrates_first = False
     command.run_from_argv(["pickwise", "command", *map(str, arguments)])
 
 

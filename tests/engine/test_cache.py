@@ -85,7 +85,7 @@ def test_prune_deletes_other_versions_and_only_stale_temporary_files(tmp_path, p
         ask(learner, old, pool, pool.first(30))
 
 
-@pytest.mark.parametrize("stage", ["Reading images", "Training", "Scoring the pool"])
+@pytest.mark.parametrize("stage", ["Reading samples", "Training", "Scoring the pool"])
 def test_work_that_is_stopped_can_be_done_again(pool, learner, stage):
     def stop(current, share):
         if current == stage:

@@ -5,9 +5,9 @@ from torch.nn import functional as F
 
 from al_engine import Config, Learner
 from al_engine.cache import Cache
+from al_engine.classifier import Classifier
 from al_engine.models.cnn import Cnn
 from al_engine.models.encoder import Encoder, as_images
-from al_engine.ranking import Classifier
 from al_engine.selection import committee
 from al_engine.selection.base import Beliefs
 from al_engine.training.devices import find_hardware
@@ -45,7 +45,7 @@ def test_the_committee_is_cut_from_the_trained_network_and_has_its_own_last_laye
     version = cache.load(learn(Learner(tmp_path, Config(strategy="qbdc", steps=60)), pool, labels).version)
     encoder = Encoder.load(cache.network_path(version.encoder), find_hardware("cpu"))
     rows = cache.features(version.encoder).take(labels.ids)
-    images = as_images(torch.from_numpy(cache.inputs(28).take(labels.ids)["pixels"]))
+    images = as_images(torch.from_numpy(cache.inputs("28").take(labels.ids)["pixels"]))
 
     assert len(encoder.committee) == 5
     for masks, stored in zip(encoder.committee, rows["members"].swapaxes(0, 1), strict=True):

@@ -6,8 +6,9 @@ import torch
 from PIL import Image
 
 from al_engine import Config, Learner, inputs
+from al_engine.kinds.image import BESIDE_BACKBONE
 from al_engine.models.pretrained import DINOV2_SMALL
-from al_engine.models.space import BESIDE_BACKBONE, Spread
+from al_engine.models.space import Spread
 from al_engine.training import plan
 from al_engine.training.augment import Augmentation
 from al_engine.training.devices import find_hardware

@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
-from al_engine import Config, Labels, Learner, ModelInfo, Samples, inputs
+from al_engine import Config, Labels, Learner, ModelInfo, Samples, inputs, reading
 from al_engine.data import unreported
 from al_engine.errors import InputError
 from al_engine.shards import Shards
@@ -103,8 +103,8 @@ def test_large_files_are_decoded_in_threads_to_the_same_pixels(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (9, 150, 200, 3), np.uint8)
     files = [png(Image.fromarray(pixels)) for pixels in noise]
     pool = Pool.of([*files, files[0][:60_000]], [0] * 10)
-    rows = inputs.Inputs(pool.samples, 32, Shards(tmp_path), unreported).load(pool.ids, keep=False)
-    assert min(map(len, pool.files.values())) > inputs.LARGE_FILE
+    rows = reading.Inputs(pool.samples, inputs.Pixels(32), Shards(tmp_path), unreported).load(pool.ids, keep=False)
+    assert min(map(len, pool.files.values())) > reading.LARGE_FILE
     assert np.array_equal(rows["pixels"], [inputs.preprocess(file, 32)[0] for file in files])
 
 

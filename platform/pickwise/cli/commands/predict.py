@@ -1,43 +1,78 @@
 import csv
 import os
+import shutil
 import sys
 from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import tee
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from tqdm import tqdm
 
 from al_engine.errors import InputError
 from al_engine.io.cells import escape
+from al_engine.io.columns import Columns
+from al_engine.io.records import Record, SampleTable, is_table, read_records
 from al_engine.io.sources import walk
 from pickwise.cli import base
 
 
 class Command(base.Command):
-    help = "Label new files with an exported model, as CSV: key, prediction, confidence."
+    help = "Label new samples with an exported model, as CSV: key, prediction, confidence."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("folder", metavar="DIR", type=Path, help="a folder that export-model wrote")
-        parser.add_argument("source", metavar="SOURCE", type=Path, help="an image, or a folder, zip or tar of them")
+        parser.add_argument(
+            "source", metavar="SOURCE", type=Path, help="a file, a folder, zip or tar of them, or a table"
+        )
+        parser.add_argument("--id-column", metavar="C", help='gives the keys. With "", the rows are numbered')
+        parser.add_argument("--text-column", metavar="C", help="holds the texts")
         parser.add_argument("--output", metavar="FILE", type=Path, help="write to this file, and not to the screen")
 
     def handle(self, *, folder: Path, source: Path, output: Path | None, **options: Any) -> None:
         if output and not output.parent.is_dir():
             raise InputError(f"The output can't be saved, because {output.parent} is not a folder.")
-        named, read = tee(walk(source))
+        if not source.exists():
+            raise InputError(f"{source} does not exist.")
         from al_engine.exported import load
 
         model = load(folder, os.environ.get("PICKWISE_DEVICE") or "auto")
-        guesses = zip(named, model.stream(entry.read for entry in read), strict=True)
-        rows = []
-        for entry, guess in tqdm(guesses, unit=" files", leave=False, disable=None):
-            if guess.label is None:
-                tqdm.write(f"Skipped {entry.key!r}: {guess.problem}", sys.stderr)
-            else:
-                rows.append([escape(entry.key), escape(guess.label), f"{guess.confidence:.4f}"])
-        if not rows:
-            raise InputError(f"{source} has no readable image.")
-        with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as file:
-            csv.writer(file).writerows([["key", "prediction", "confidence"], *rows])
+        columns = Columns(options["id_column"], options["text_column"], features=model.columns or None)
+        named, read = tee(_samples(source, model.kind, columns))
+        guesses = zip(named, model.stream(content for _, content in read), strict=True)
+        # The rows wait in a file, so that a failure leaves no half of an output, and memory stays flat.
+        with TemporaryFile("w+", encoding="utf-8", newline="") as rows:
+            writer = csv.writer(rows)
+            writer.writerow(["key", "prediction", "confidence"])
+            header_end = rows.tell()
+            for (key, _), guess in tqdm(guesses, unit=" samples", leave=False, disable=None):
+                if guess.label is None:
+                    tqdm.write(f"Skipped {key!r}: {guess.problem}", sys.stderr)
+                else:
+                    writer.writerow([escape(key), escape(guess.label), f"{guess.confidence:.4f}"])
+            if rows.tell() == header_end:
+                raise InputError(f"{source} has no readable {'row' if model.kind == 'table' else model.kind}.")
+            rows.seek(0)
+            with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as file:
+                shutil.copyfileobj(rows, file)
+
+
+def _samples(source: Path, kind: str, columns: Columns) -> Iterator[tuple[str, Callable[[], bytes]]]:
+    """Each one's key, and what reads it."""
+    if kind == "image":
+        return ((entry.key, entry.read) for entry in walk(source))
+    if columns.features and is_table(source, kind):
+        found = SampleTable(source, columns).layout(kind, columns).features
+        if absent := [name for name in columns.features if name not in found]:
+            raise InputError(f"{source} lacks columns that the model learnt from: {', '.join(map(repr, absent[:30]))}.")
+    return ((record.key, partial(_content, record)) for record in read_records(source, kind, columns))
+
+
+def _content(record: Record) -> bytes:
+    if record.problem:
+        raise InputError(record.problem)
+    return record.content

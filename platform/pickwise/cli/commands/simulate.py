@@ -8,8 +8,11 @@ from typing import Any
 from tqdm import tqdm
 
 from al_engine import curves
-from al_engine.config import STRATEGIES, SYMMETRIES, Config
+from al_engine.config import KINDS, MODELS, STRATEGIES, SYMMETRIES, Config
 from al_engine.curves import Result
+from al_engine.io.columns import Columns
+from al_engine.io.records import likely_kind
+from al_engine.training.recipe import Recipe
 from pickwise.cli import base
 
 
@@ -24,13 +27,21 @@ class Command(base.Command):
     help = "Replay labelled data through the engine, and report test accuracy by number of labels."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("train", type=Path, help="a folder, zip or tar with a folder of images for each class")
-        parser.add_argument("--test", type=Path, required=True, help="the same for the images to measure accuracy on")
+        parser.add_argument(
+            "train", type=Path, help="a folder, zip or tar with a folder for each class, or a table with the label last"
+        )
+        parser.add_argument("--test", type=Path, required=True, help="the same for the samples to measure accuracy on")
         parser.add_argument("--budgets", type=_budgets, required=True, help="numbers of labels, such as 50,100")
         parser.add_argument(
             "--strategy", type=base.names, default=["auto"], help=f"one or several of: {', '.join(STRATEGIES)}"
         )
-        parser.add_argument("--model", default="auto", help="auto, cnn or timm:NAME")
+        parser.add_argument("--kind", choices=KINDS, help="what the samples are, if that isn't plain from the files")
+        parser.add_argument("--id-column", metavar="C", help="a column that only names the rows")
+        parser.add_argument("--text-column", metavar="C", help="holds the texts")
+        parser.add_argument("--label-column", metavar="C", help='holds the labels, if not "label" or the last one')
+        models = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in MODELS.items())
+        parser.add_argument("--model", default="auto", help=models)
+        parser.add_argument("--recipe", default="", help="training options, such as optimiser=sgd,l2=0.001")
         parser.add_argument("--seeds", type=int, default=1, help="how many times to repeat each run")
         parser.add_argument("--symmetry", choices=SYMMETRIES, default="none", help="which changes keep a class")
         parser.add_argument(
@@ -42,12 +53,15 @@ class Command(base.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         device = os.environ.get("PICKWISE_DEVICE") or "auto"
-        config = Config(model=options["model"], symmetry=options["symmetry"], device=device)
+        columns = Columns(options["id_column"], options["text_column"], options["label_column"])
+        kind = options["kind"] or ("text" if columns.text else likely_kind(options["train"]))
+        recipe = Recipe.parse(options["recipe"])
+        config = Config(model=options["model"], symmetry=options["symmetry"], device=device, kind=kind, recipe=recipe)
         if options["plot"]:
             curves.check_plot(options["plot"])
         from al_engine.simulation import LabelledData, simulate
 
-        train, test = (LabelledData.from_folders(options[name]) for name in ("train", "test"))
+        train, test = (LabelledData.read(options[name], kind, columns) for name in ("train", "test"))
         strategies, budgets = options["strategy"], options["budgets"]
         settings = {name: options[name] for name in ("seeds", "certify", "cache")}
         results: list[Result] = []

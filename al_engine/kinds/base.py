@@ -1,0 +1,82 @@
+"""What a kind of sample supplies."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+from al_engine.data import Labels, Samples
+from al_engine.encoding import Encoder, Encoding, Job
+from al_engine.models.head import Head
+from al_engine.models.space import Spread, Weights
+from al_engine.shards import Rows
+from al_engine.training.devices import Hardware
+from al_engine.training.recipe import Depth
+from al_engine.training.schedule import Schedule
+
+# What a user hands to an exported model: a path, a text, a row, some bytes, or a function that gives them.
+Item = str | Path | bytes | Mapping[str, Any] | Callable[[], bytes]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A network that is worth training, and how."""
+
+    schedule: Schedule
+    depth: Depth
+    # How many samples the training set may hold.
+    room: int
+    # From the rows that the reader gives, to what the network takes.
+    inputs: Callable[[Rows], Tensor]
+    # A fresh network and its head, for those inputs.
+    start: Callable[[Tensor], tuple[nn.Module, nn.Module]]
+    # The encoder that the trained network makes, with a committee of so many members.
+    finish: Callable[[Any, int], Encoder]
+
+
+@dataclass(frozen=True)
+class Export:
+    """A kind's part of an exported model's card and manifest."""
+
+    title: str
+    # An example of what `predict` takes, in Python and on the command line.
+    example: str
+    source: str
+    preprocessing: str
+    manifest: dict[str, Any] = field(default_factory=dict)
+
+
+class Kind(Protocol):
+    # What one sample is called.
+    noun: str
+
+    def survey(self, samples: Samples) -> dict[str, int]:
+        """What a random few samples are like. It is kept until the pool has doubled."""
+
+    def frozen(self, job: Job, labels: Labels, kept: str | None) -> Encoding:
+        """Features that no label has shaped. `kept` is the key of the last such encoder with the same survey."""
+
+    def pace(self, job: Job, encoder: Any) -> tuple[int, bool]:
+        """How many samples to encode in one go, and whether what the reader makes of them is worth caching."""
+
+    def weights(self, frozen: Any) -> Weights:
+        """How much each block of the frozen features counts, as a rule."""
+
+    def weights_after_training(self, frozen: Any, chosen: Weights) -> Weights:
+        """The same beside a trained network, given the weights that suited the frozen features."""
+
+    def lesson(self, frozen: Encoding, labels: Labels, spread: Spread) -> Lesson | None:
+        """None while only the last layer is to be fitted."""
+
+    def describe(self, encoder: Any, *, trained: bool) -> dict[str, str]:
+        """For the dashboard and the model card."""
+
+    def load(self, path: Path, hardware: Hardware) -> Encoder: ...
+
+    def export(self, encoder: Any, head: Head, path: Path, onnx: Path | None) -> Export:
+        """Save the encoder at `path`, with whatever else it needs beside it."""
+
+    def content(self, item: str | Path | Mapping[str, Any]) -> bytes:
+        """As `Samples.read` would give it."""

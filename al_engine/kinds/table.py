@@ -1,0 +1,85 @@
+"""The rows of a table: standardised cells, and an MLP."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from al_engine.data import Labels, Samples
+from al_engine.encoding import Encoding, Job
+from al_engine.errors import InputError
+from al_engine.kinds.base import Export, Lesson
+from al_engine.kinds.vectors import mlp_lesson, refuse_onnx, surveyed
+from al_engine.models.cells import CellReader, parse_row
+from al_engine.models.head import Head
+from al_engine.models.space import Spread, Weights
+from al_engine.models.vectors import VectorEncoder
+from al_engine.training.devices import Hardware
+
+FITTED, FITTED_BYTES = 10_000, 2**25
+NOISE = 0.2
+NAMED_COLUMNS = 8
+PREPROCESSING = (
+    "A row is a mapping of column to cell, and `pickwise-model.json` lists the columns. Numbers may be written as they "
+    "were in the pool. A column that is absent counts as missing, and a category that is new as none of the known ones."
+)
+
+
+class Tables:
+    noun = "row"
+
+    def survey(self, samples: Samples) -> dict[str, int]:
+        return {}
+
+    def frozen(self, job: Job, labels: Labels, kept: str | None) -> Encoding:
+        """The reader is fitted anew each time, so that new columns and categories count at once."""
+        rows = surveyed(job.samples, parse_row, FITTED, FITTED_BYTES, self.noun)
+        reader = CellReader.fit(rows, len(job.samples.ids))
+        if len(rows) > 1 and (unused := [column.name for column in reader.columns if not column.width]):
+            more = f" and {len(unused) - NAMED_COLUMNS:,} more" if len(unused) > NAMED_COLUMNS else ""
+            job.notices.append(
+                "These columns are the same in each row, or only tell rows apart, so they are not learnt from: "
+                f"{', '.join(unused[:NAMED_COLUMNS])}{more}."
+            )
+        return job.encoding(reader.key, lambda: VectorEncoder(reader))
+
+    def pace(self, job: Job, encoder: VectorEncoder) -> tuple[int, bool]:
+        return encoder.reader.per_shard, True
+
+    def weights(self, frozen: VectorEncoder) -> Weights:
+        return {"network": 0, "cells": 1}
+
+    def weights_after_training(self, frozen: VectorEncoder, chosen: Weights) -> Weights:
+        return {"network": 1, "cells": 0.5}
+
+    def lesson(self, frozen: Encoding, labels: Labels, spread: Spread) -> Lesson | None:
+        return mlp_lesson(frozen, labels, noise=NOISE)
+
+    def describe(self, encoder: VectorEncoder, *, trained: bool) -> dict[str, str]:
+        used = [column for column in _reader(encoder).columns if column.width]
+        numbers = sum(bool(column.scale) for column in used)
+        return {
+            "Model": "An MLP" if trained else "Standardised cells, until two classes have labels to train an MLP on",
+            "Columns": f"{numbers:,} of numbers, {len(used) - numbers:,} of categories",
+        }
+
+    def load(self, path: Path, hardware: Hardware) -> VectorEncoder:
+        return VectorEncoder.load(path, CellReader.restore)
+
+    def export(self, encoder: VectorEncoder, head: Head, path: Path, onnx: Path | None) -> Export:
+        refuse_onnx(onnx, "table")
+        replace(encoder, committee=[]).save(path)
+        names = [column.name for column in _reader(encoder).columns if column.width]
+        example = '{"a column": 1.5, "another": "a category"}'
+        return Export("A classifier of a table's rows", example, "ROWS.csv", PREPROCESSING, {"columns": names})
+
+    def content(self, item: str | Path | Mapping[str, Any]) -> bytes:
+        if not isinstance(item, Mapping):
+            raise InputError("This model classifies rows. Give it mappings of column to cell.")
+        return json.dumps({str(name): cell for name, cell in item.items()}, default=str).encode()
+
+
+def _reader(encoder: VectorEncoder) -> CellReader:
+    assert isinstance(encoder.reader, CellReader)
+    return encoder.reader

@@ -1,0 +1,192 @@
+"""Texts: TF-IDF, joined by sentence embeddings where they can be had."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from al_engine import terms
+from al_engine.data import Labels, Samples
+from al_engine.encoding import Encoding, Job
+from al_engine.errors import CacheError, InputError, missing_extra
+from al_engine.io.sources import read_file
+from al_engine.io.texts import TextFile
+from al_engine.kinds.base import Export, Lesson
+from al_engine.kinds.vectors import mlp_lesson, refuse_onnx, scattered, surveyed
+from al_engine.models import sentences
+from al_engine.models.head import Head, column
+from al_engine.models.pretrained import WeightsUnavailableError
+from al_engine.models.space import Spread, Weights
+from al_engine.models.text_reader import TextReader, parse_text
+from al_engine.models.tfidf import Tfidf
+from al_engine.models.vectors import VectorEncoder, find_landmarks, key_of
+from al_engine.training.devices import Hardware
+from al_engine.training.plan import PART_SECONDS
+
+SURVEYED, SURVEYED_BYTES = 500, 2**20
+FITTED, FITTED_BYTES = 10_000, 2**23
+# A quarter or more of English prose is these words, and next to none of another language's.
+ENGLISH_WORDS = frozenset(
+    "the of and to is it that this for with you my not are have be on at can how what why do but they we has from "  # noqa: SIM905
+    "if or there would when been about i too very more".split()
+)
+# `auto` does without embeddings if the pool would take longer than this.
+EMBEDDING_SECONDS = 2 * 3600
+# Landmarks wait for some labels, so that the first queue doesn't wait for them.
+LANDMARK_LABELS = 50
+LANDMARK_SECONDS = 30
+LEAST_LANDMARKS, MOST_LANDMARKS = 500, 10_000
+PREPROCESSING = (
+    "A text is read as it is: its words, their pairs and their runs of characters are hashed, so no file holds a word. "
+    f"If there is a folder `{sentences.OWN_FOLDER}`, the model needs the `text` extra, and that folder keeps the "
+    "licence of the model that it was copied from."
+)
+
+
+class Texts:
+    noun = "text"
+
+    def survey(self, samples: Samples) -> dict[str, int]:
+        texts = surveyed(samples, parse_text, SURVEYED, SURVEYED_BYTES, self.noun)
+        words = [terms.words_of(text[: sentences.CHARACTERS].lower()) for text in texts]
+        return {
+            "characters": int(np.mean([len(text) for text in texts])),
+            "tokens": int(np.mean([min(2 + 1.3 * len(own), sentences.TOKENS) for own in words])),
+            "english": _are_english(words),
+        }
+
+    def frozen(self, job: Job, labels: Labels, kept: str | None) -> Encoding:
+        reader = TextReader(_tfidf(job, kept), job.survey["tokens"], job.hardware, *_sentence_model(job))
+        plain = job.encoding(reader.key, lambda: VectorEncoder(reader))
+        count = min(len(job.samples.ids), MOST_LANDMARKS, int(LANDMARK_SECONDS / _seconds(job, reader)))
+        if len(labels.ids) < LANDMARK_LABELS or count < LEAST_LANDMARKS:
+            return plain
+
+        def with_landmarks() -> VectorEncoder:
+            vectors = column(plain.inputs.load(scattered(job.samples.ids)[:count], keep=True), "vector")
+            if len(vectors) < LEAST_LANDMARKS:
+                return VectorEncoder(reader)
+            return VectorEncoder(reader, find_landmarks(vectors[:, : next(iter(reader.blocks.values()))]))
+
+        if kept and (last := _loaded(job, kept)) and len(last.landmarks) and last.reader.key == reader.key:
+            return Encoding(job, kept, last)
+        return job.encoding(key_of({"ids": scattered(job.samples.ids)[:count]}, reader.key), with_landmarks)
+
+    def pace(self, job: Job, encoder: VectorEncoder) -> tuple[int, bool]:
+        reader = _reader(encoder)
+        return max(32, min(int(PART_SECONDS / _seconds(job, reader)), reader.per_shard)), True
+
+    def weights(self, frozen: VectorEncoder) -> Weights:
+        """Embeddings know more of a short text than its few words tell. Of a long one they read only the start."""
+        reader = _reader(frozen)
+        if not reader.width:
+            return {"network": 0, "topics": 1}
+        return {"network": 0, "sentences": 1, "topics": float(np.interp(reader.tokens, [15, 110], [0.3, 1.4]))}
+
+    def weights_after_training(self, frozen: VectorEncoder, chosen: Weights) -> Weights:
+        return chosen | {"network": max(chosen.values())}
+
+    def lesson(self, frozen: Encoding, labels: Labels, spread: Spread) -> Lesson | None:
+        return mlp_lesson(frozen, labels, noise=1) if frozen.job.config.model == "mlp" else None
+
+    def describe(self, encoder: VectorEncoder, *, trained: bool) -> dict[str, str]:
+        reader, model = _reader(encoder), "TF-IDF on words and runs of characters"
+        if reader.width:
+            model += f", with embeddings from {reader.model.removeprefix('sentence:')}"
+        elif not sentences.installed():
+            model += " (the text extra would add sentence embeddings)"
+        return {"Model": f"An MLP beside {model}" if trained else model}
+
+    def load(self, path: Path, hardware: Hardware) -> VectorEncoder:
+        encoder = VectorEncoder.load(path, lambda arrays, facts: TextReader.restore(arrays, facts, hardware))
+        if _reader(encoder).model != f"sentence:{sentences.OWN_FOLDER}":
+            return encoder
+        if not sentences.installed():
+            raise missing_extra("A model with sentence embeddings", "text")
+        own = f"sentence:{path.with_name(sentences.OWN_FOLDER).resolve()}"
+        # Another export may have stood in this folder before.
+        sentences.open_model.cache_clear()
+        sentences.open_model(own, hardware)
+        return replace(encoder, reader=replace(_reader(encoder), model=own))
+
+    def export(self, encoder: VectorEncoder, head: Head, path: Path, onnx: Path | None) -> Export:
+        refuse_onnx(onnx, self.noun)
+        if (reader := _reader(encoder)).width:
+            reader.sentences().save(path.with_name(sentences.OWN_FOLDER))
+            reader = replace(reader, model=f"sentence:{sentences.OWN_FOLDER}")
+        replace(encoder, reader=reader, committee=[]).save(path)
+        return Export("A text classifier", '"The text itself."', "TEXTS.csv", PREPROCESSING)
+
+    def content(self, item: str | Path | Mapping[str, Any]) -> bytes:
+        if not isinstance(item, str | Path):
+            raise InputError(
+                "This model classifies texts. Give it strings, or the paths of .txt files as Path objects."
+            )
+        return (item if isinstance(item, str) else TextFile(read_file(item)).read()).encode(errors="replace")
+
+
+def _reader(encoder: VectorEncoder) -> TextReader:
+    assert isinstance(encoder.reader, TextReader)
+    return encoder.reader
+
+
+def _loaded(job: Job, key: str) -> VectorEncoder | None:
+    with suppress(CacheError):
+        encoder = job.encoder(key)
+        assert isinstance(encoder, VectorEncoder)
+        return encoder
+    return None
+
+
+def _tfidf(job: Job, kept: str | None) -> Tfidf:
+    if kept and (last := _loaded(job, kept)):
+        return _reader(last).tfidf
+    job.progress("Reading samples", 0)
+    return Tfidf.fit(surveyed(job.samples, parse_text, FITTED, FITTED_BYTES, "text"))
+
+
+def _are_english(texts: list[list[str]]) -> bool:
+    """Nearly all of those that are long enough to tell, or else all together."""
+    judged = [words for words in texts if len(words) >= 8]
+    if len(judged) < 20:
+        judged = [[word for words in texts for word in words]]
+    foreign = [sum(word in ENGLISH_WORDS for word in words) <= 0.1 * len(words) for words in judged]
+    return bool(np.mean(foreign) < 0.15)
+
+
+def _sentence_model(job: Job) -> tuple[str, int, int]:
+    """Its name, width and cost a token. With none, these are those of TF-IDF alone."""
+    model, without = job.config.model, ("tfidf", 0, 0)
+    named = model.startswith("sentence:")
+    if model == "tfidf" or not sentences.installed():
+        if named:
+            job.notices.append(f"{missing_extra(model, 'text')}. Until then, TF-IDF is used alone.")
+        return without
+    if not named:
+        model = sentences.ENGLISH if job.survey["english"] else sentences.MULTILINGUAL
+    job.progress("Loading the model", 0)
+    try:
+        opened = sentences.open_model(model, job.hardware)
+    except WeightsUnavailableError:
+        job.notices.append(
+            f"The weights of {model} could not be downloaded, so TF-IDF is used alone. "
+            "Check the name and the network, or name a folder that holds them."
+        )
+        return without
+    seconds = job.survey["pool"] * job.survey["tokens"] * opened.operations_a_token / job.hardware.speed
+    if not named and seconds > EMBEDDING_SECONDS:
+        job.notices.append(
+            f"Embedding this pool would take about {seconds / 3600:.0f} hours here, so TF-IDF is used alone. "
+            f"To embed it all the same, choose the model {model}."
+        )
+        return without
+    return model, opened.width, opened.operations_a_token
+
+
+def _seconds(job: Job, reader: TextReader) -> float:
+    """To read one text, roughly."""
+    embedding = reader.tokens * reader.operations_a_token / job.hardware.speed + 2e-4 * bool(reader.width)
+    return 1e-4 + job.survey["characters"] * 2e-7 + embedding
