@@ -58,7 +58,6 @@ class Trainer:
         self.labelled_draws = torch.multinomial(odds, 64 * known, replacement=True).to(device)
         self.trusted_draws = torch.zeros(2**16, dtype=torch.int64, device=device)
         self.unlabelled_draws = torch.arange(known, len(self.inputs), device=device)
-        self.unlabelled_batch = schedule.unlabelled_batch if len(self.inputs) > known else 0
         self.unlabelled_weight, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)
         self.rate = torch.tensor(schedule.step_size, device=device if device.type == "cuda" else "cpu")
         self.autoencoder = None
@@ -70,10 +69,10 @@ class Trainer:
     def run(self, report: Callable[[float], None]) -> Run:
         """Train, and leave the network on the CPU."""
         steps, pretraining = self.schedule.steps, self._pretrain(report)
-        self_training = self.recipe.self_training and self.unlabelled_batch
+        self_training = self.recipe.self_training and self.schedule.unlabelled_batch
         relabellings = {int(steps * share) for share in RELABELLINGS} if self_training else set()
         checks = {(steps * check - 1) // CHECKS for check in range(1, CHECKS + 1)}
-        step, step_with_trusted = self._stepper(0), self._stepper(self.unlabelled_batch)
+        step, step_with_trusted = self._stepper(0), self._stepper(self.schedule.unlabelled_batch)
         losses = torch.zeros(steps, device=self.hardware.device)
         self.network.train()
         for number in range(steps):
@@ -95,10 +94,10 @@ class Trainer:
         groups = [(self.labelled_draws, batch, weak)]
         if trusted:
             groups.append((self.trusted_draws, trusted, replace(weak, strength=weak.strength * STRONGER)))
-        doubtful = self.unlabelled_batch if recipe.entropy or recipe.reconstruction else 0
+        autoencoder = self.autoencoder if recipe.reconstruction else None
+        doubtful = self.schedule.unlabelled_batch if recipe.entropy or autoencoder else 0
         if doubtful:
             groups.append((self.unlabelled_draws, doubtful, weak))
-        autoencoder = self.autoencoder if recipe.reconstruction else None
 
         def draw(draws: Tensor, count: int, augmentation: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
             rows = draws[torch.randint(len(draws), (count,), device=draws.device)]

@@ -50,6 +50,8 @@ def train(
     if isinstance(schedule.augmentation, Augmentation):
         left_out = telling_warps(data.inputs, data.targets[: data.learnt])
         schedule = replace(schedule, augmentation=replace(schedule.augmentation, left_out=left_out))
+    if len(data.inputs) == len(data.targets):
+        schedule = replace(schedule, unlabelled_batch=0)
     if schedule.recipe.early_stopping:
         data = with_validation(data)
 

@@ -37,7 +37,12 @@ class Schedule:
 
     def describe(self) -> str:
         words = f"{self.steps:,} steps of {self.batch} labelled samples"
-        return f"{words}, self-training on {self.unlabelled_batch} unlabelled" if self.recipe.self_training else words
+        uses = {"self-training": self.recipe.self_training, "entropy regularisation": self.recipe.entropy}
+        if not (used := " and ".join(use for use, chosen in uses.items() if chosen)):
+            return words
+        if not self.unlabelled_batch:
+            return f"{words}, with no unlabelled ones left for {used}"
+        return f"{words}, {used} on {self.unlabelled_batch} unlabelled"
 
 
 @dataclass(frozen=True)
