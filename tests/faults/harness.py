@@ -46,6 +46,7 @@ class Harness:
         for annotator in self.annotators:
             annotator.start()
         self.wait(lambda: (self.pool()["engine"]["model"] or {}).get("losses"), "a first trained model")
+        self.wait(lambda: setup.query("SELECT 1 FROM labeling_ranking WHERE predictions != ''"), "its ranking")
 
     def strike(self, fault):
         """Returns the seconds from the fault's end until a new model ranks labels given after it."""

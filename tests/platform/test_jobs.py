@@ -1,3 +1,6 @@
+import base64
+import errno
+import json
 from datetime import timedelta
 
 import pytest
@@ -14,7 +17,12 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 @job("example", queue="files", title="An example")
 def example(attempt, fail=None):
-    if fail:
+    if fail == "disk":
+        raise OSError(errno.ENOSPC, "No space left on device")
+    if fail == "long":
+        attempt.job.started_at -= timedelta(hours=1)
+        attempt.give_way()
+    elif fail:
         raise {"input": InputError, "bug": KeyError}[fail]("the cause")
     return {"attempt": attempt.job.attempt}
 
@@ -105,3 +113,40 @@ def test_old_routine_jobs_are_cleared_out_but_for_the_latest():
     Job.objects.update(finished_at=timezone.now() - timedelta(hours=1))
     sweeper.clear_out()
     assert Job.objects.get().pk == last
+
+
+def work_off_messages():
+    """As one worker would. Returns the pools, in the order in which their jobs ran."""
+    while message := Message.objects.order_by("pk").first():
+        message.delete()
+        (job_id,), _, _ = json.loads(base64.b64decode(json.loads(message.payload)["body"]))
+        running.run(job_id)
+    return list(Job.objects.filter(state="done").order_by("finished_at").values_list("pool_id", flat=True))
+
+
+def test_pools_take_turns_however_many_jobs_one_has():
+    for pool_id in (1, 1, 1, 1, 2, 3, 2):
+        queueing.enqueue("example", pool_id=pool_id)
+    assert work_off_messages() == [1, 2, 3, 1, 2, 1, 1]
+
+
+def test_a_pool_holds_one_worker_of_a_queue_at_most():
+    first, second, other = (queueing.enqueue("example", pool_id=pool_id) for pool_id in (1, 1, 2))
+    assert [bool(running.claim(each.pk)) for each in (first, second, other)] == [True, False, True]
+
+
+def test_a_long_job_gives_way_to_a_pool_that_has_waited():
+    queueing.enqueue("example", pool_id=1, fail="long")
+    queueing.enqueue("example", pool_id=2, delay=-60)
+    assert work_off_messages() == [2, 1]
+    assert Job.objects.values_list("attempt", "crashes").get(pool_id=1) == (2, 0)
+
+
+def test_a_full_disk_puts_a_job_off_until_it_has_been_tried_many_times():
+    made = queueing.enqueue("example", fail="disk")
+    for _ in range(running.MOST_SETBACKS + 1):
+        assert Job.objects.filter(state="queued").update(run_after=made.created_at)
+        running.run(made.pk)
+        assert not Job.objects.filter(state="queued", run_after__lte=timezone.now())
+        assert "No space left" in Job.objects.get().error
+    assert Job.objects.get().state == "failed"

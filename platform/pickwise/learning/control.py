@@ -24,7 +24,7 @@ STRAGGLERS_SECONDS = 120
 
 def check_model(model: str) -> None:
     """Pages and the API may name a folder of weights only where an admin has let the server read."""
-    name = model.removeprefix("timm:")
+    name = model.partition(":")[2]
     if re.fullmatch(r"(hf[-_]hub:)?([\w-][\w.-]*/)?[\w-][\w.-]*|", name) and not os.path.lexists(name):
         return
     if not any(Path(name).resolve().is_relative_to(folder) for folder in settings.IMPORT_FOLDERS):

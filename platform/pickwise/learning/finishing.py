@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import save
 
 from al_engine.assurance import certificate
-from al_engine.data import NO_IDS, Predictions
+from al_engine.data import Predictions
 from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.jobs.running import Attempt
@@ -105,13 +105,16 @@ def _learnable(pool: Pool) -> Snapshot:
 
 def _export(current: Snapshot, version: ModelVersion, folder: Path, *, onnx: bool = False) -> Predictions:
     classes = Classes(current.pool)
-    about = {"Pool": current.pool.name, "Accuracy": "Not measured."}
-    scores = current.learner.refresh(version.info, current.labels, askable=NO_IDS, count=0).predictions
-    estimate = Audit(classes, scores, version.learnt_without(current.pool.holdouts)).estimate()
-    if found := estimate.accuracy:
-        about["Accuracy"] = (
-            f"{found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%}), against the labels of "
-            f"{estimate.answers:,} random samples of the pool that it never learnt from."
-        )
+
+    def about(scores: Predictions) -> dict[str, str]:
+        estimate = Audit(classes, scores, version.learnt_without(current.pool.holdouts)).estimate()
+        accuracy = "Not measured."
+        if found := estimate.accuracy:
+            accuracy = (
+                f"{found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%}), against the labels of "
+                f"{estimate.answers:,} random samples of the pool that it never learnt from."
+            )
+        return {"Pool": current.pool.name, "Accuracy": accuracy}
+
     names = {pk: label_class.name for pk, label_class in classes.by_id.items()}
     return current.learner.export(version.info, current.labels, folder, class_names=names, about=about, onnx=onnx)

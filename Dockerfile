@@ -1,0 +1,17 @@
+FROM python:3.12-slim
+
+WORKDIR /opt/pickwise
+# These come first, so that a change to the code doesn't install torch again.
+COPY requirements.txt .
+RUN pip install --no-cache-dir -r requirements.txt
+COPY . .
+RUN pip install --no-cache-dir ".[server,text,tune]" \
+    && useradd --create-home pickwise \
+    && install -d -o pickwise /data /storage
+
+USER pickwise
+ENV PICKWISE_HOME=/data HF_HOME=/data/weights
+VOLUME /data
+EXPOSE 8000
+ENTRYPOINT ["pickwise"]
+CMD ["run", "--host", "0.0.0.0", "--no-browser"]
