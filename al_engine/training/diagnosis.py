@@ -8,10 +8,12 @@ import numpy as np
 from al_engine.assurance.estimates import Share, share
 from al_engine.training.recipe import RATE_FACTORS, Choice, Depth
 
-# Losses are in units of the loss of an even guess. Beyond this, a run has blown up.
+# Losses are in units of the loss of an even guess. At this many times that, or its first, a run has blown up.
 BLOWN_UP = 3
 # A loss that climbs by this much, averaged over so many points, is being thrown about by its steps.
 SETBACK, SMOOTHING = 0.12, 8
+# A step this many times the usual one is to blame if the loss also ends above that level.
+LARGE_STEP, STALLED = 10, 0.25
 # A skill is the share of the way from always guessing the commonest class to making no mistake.
 NO_SKILL, POOR_SKILL, MEMORISED = 0.2, 0.6, 0.85
 # With fewer labels a class, any network knows them far better than it knows other samples.
@@ -33,7 +35,8 @@ class Run:
     # The shares of the labels that are of the commonest class, and that the network got right in the end.
     commonest: float
     fit: float
-    # On labelled samples, at even intervals. Empty if every try diverged.
+    # On labelled samples: before any step, and then at even intervals. Those are dropped if every try diverged.
+    first_loss: float
     losses: list[float]
     # How many labels were only watched, the share of them wrong at each check, and whose weights were kept.
     validation: int = 0
@@ -44,17 +47,28 @@ class Run:
 
     @property
     def diverged(self) -> bool:
+        limit = BLOWN_UP * max(self._even_guess, self.first_loss)
         # Put this way, a NaN counts too.
-        if not self.losses or not all(loss < BLOWN_UP * self._even_guess for loss in self.losses):
+        if not self.losses or not all(loss < limit for loss in self.losses):
             return True
-        return self.unsteady and self.skill(self.fit) < NO_SKILL
+        return (self.unsteady or self.stalled) and self.skill(self.fit) < NO_SKILL
 
     @property
     def unsteady(self) -> bool:
-        if len(self.losses) < 2 * SMOOTHING:
+        recovered = self.step_size <= self.usual_step and self.skill(self.fit) > MEMORISED
+        if recovered or len(self.losses) < 2 * SMOOTHING:
             return False
         smooth = np.convolve(self.losses, np.full(SMOOTHING, 1 / SMOOTHING), "valid")
         return bool((smooth - np.minimum.accumulate(smooth)).max() > SETBACK * self._even_guess)
+
+    @property
+    def stalled(self) -> bool:
+        last = np.mean(self.losses[-SMOOTHING:])
+        return bool(self.step_size > LARGE_STEP * self.usual_step and last > STALLED * self._even_guess)
+
+    @property
+    def usual_step(self) -> float:
+        return self.rate * RATE_FACTORS[str(self.recipe.get("optimiser", "adamw"))]
 
     def skill(self, accuracy: float) -> float:
         return (accuracy - self.commonest) / max(1 - self.commonest, 1e-6)
@@ -92,19 +106,19 @@ def _divergence(run: Run) -> Finding:
 
 
 def _large_step(run: Run) -> Finding | None:
-    if not run.unsteady:
+    if not (run.unsteady or run.stalled):
         return None
-    evidence = f"The loss climbed back instead of falling, at a step size of {run.step_size:.2g}."
+    evidence = f"The loss {'climbed back' if run.unsteady else 'stayed high'} at a step size of {run.step_size:.2g}."
     return Finding(
-        "Too large a step", evidence, f"Set the step size to {min(run.step_size / 3, _usual(run)):.2g}, or run Tune."
+        "Too large a step", evidence, f"Set the step size to {min(run.step_size / 3, run.usual_step):.2g}, or run Tune."
     )
 
 
 def _underfitting(run: Run) -> Finding | None:
     if run.skill(run.fit) >= POOR_SKILL:
         return None
-    if run.step_size < _usual(run) / 5:
-        remedy = f"Raise the step size to about {_usual(run):.2g}."
+    if run.step_size < run.usual_step / 5:
+        remedy = f"Raise the step size to about {run.usual_step:.2g}."
     elif penalties := [name for name in ("l1", "l2", "datagrad", "reconstruction") if run.recipe.get(name)]:
         remedy = f"Lower the recipe's {' and '.join(penalties)}."
     else:
@@ -125,7 +139,3 @@ def _overfitting(run: Run, unseen: Share | None) -> Finding | None:
         return None
     evidence = f"The network gets {run.fit:.0%} of its training labels right, but {unseen.value:.0%} of others."
     return Finding("Overfitting", evidence, remedy)
-
-
-def _usual(run: Run) -> float:
-    return run.rate * RATE_FACTORS[str(run.recipe.get("optimiser", "adamw"))]

@@ -195,6 +195,7 @@ class Trainer:
             steps=self.schedule.steps,
             rate=self.schedule.rate,
             step_size=self.schedule.step_size,
+            first_loss=losses[0].nan_to_num().item(),
             losses=[part.mean().item() for part in losses.cpu().tensor_split(min(len(losses), LOSS_POINTS))],
             labels=self.known,
             classes=len(sizes),

@@ -8,6 +8,9 @@ from torch import Tensor
 from al_engine.training.augment import Augmentation, Noise
 from al_engine.training.recipe import RATE_FACTORS, Recipe
 
+# With more, a very short run would spend most of its time on making pseudo-labels.
+UNLABELLED_A_STEP = 20
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -30,7 +33,8 @@ class Schedule:
 
     @property
     def unlabelled_wanted(self) -> int:
-        return self.unlabelled if self.recipe.self_training or self.recipe.entropy or self.recipe.autoencoder else 0
+        wanted = self.recipe.self_training or self.recipe.entropy or self.recipe.autoencoder
+        return min(self.unlabelled, UNLABELLED_A_STEP * self.steps) if wanted else 0
 
     def with_batch(self, batch: int) -> Self:
         return replace(self, batch=batch, unlabelled_batch=self.unlabelled_batch * batch // self.batch)

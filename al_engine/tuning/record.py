@@ -12,10 +12,11 @@ class Baseline:
 
     score: float
     seconds: float
-    depth: Depth
-    # Of a network: its steps, and the engine's own step size for AdamW.
+    depth: Depth = Depth.LAST_LAYER
+    # Of a network: its steps, the engine's own step size for AdamW, and the recipe with the engine's choices.
     steps: int = 0
     rate: float = 0
+    recipe: dict[str, Choice] = field(default_factory=dict)
 
 
 @dataclass

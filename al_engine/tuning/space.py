@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from al_engine.training.recipe import OPTIMISERS, RATE_FACTORS, Depth, Recipe
+from al_engine.training.recipe import OPTIMISERS, RATE_FACTORS, Choice, Depth, Recipe
 
 # A recipe gets one of these at most: a search has too few trials to tell what several do together.
 EXTRAS: dict[str, float | bool] = {"l1": 1e-5, "l2": 5e-4, "clipping": 1, "datagrad": 0.05, "entropy": 0.3}
@@ -28,7 +28,7 @@ def axes(depth: Depth) -> Axes:
         "optimiser": OPTIMISERS,
         # As a multiple of what the probe found. Longer runs like smaller steps.
         "step": Scale((0.25, 0.7, 2)),
-        "self_training": (True, False),
+        "self_training": (False, True),
         "extra": ("none", *(name for name in EXTRAS if scratch or name != "autoencoder")),
         "strength": Scale((0.3, 3)),
         "head_penalty": Scale((0.1, 1, 30)),
@@ -49,7 +49,10 @@ def recipe_at(point: dict[str, Any], rate: float) -> Recipe:
     return Recipe.from_json(choices | {name: float(f"{number:.2g}") for name, number in numbers.items()})
 
 
-def plainest(space: Axes, *, self_training: bool) -> dict[str, Any]:
-    """The point nearest to the engine's own choices."""
+def plainest(space: Axes, current: dict[str, Choice]) -> dict[str, Any]:
+    """The engine's own choices, with the probe's step size, and the current kind of network and use of the pool."""
     point = {name: 1 if isinstance(axis, Scale) else axis[0] for name, axis in space.items()}
-    return point | ({"self_training": self_training} if "self_training" in point else {})
+    for name in ("activation", "self_training"):
+        if isinstance(axis := space.get(name), tuple) and current.get(name) in axis:
+            point[name] = current[name]
+    return point

@@ -10,13 +10,15 @@ import numpy as np
 from al_engine.config import Config
 from al_engine.data import Labels, ModelInfo, Predictions, Progress, Samples, unreported
 from al_engine.learner import Learner
-from al_engine.training.recipe import Depth, Recipe
+from al_engine.training.recipe import Recipe
 from al_engine.tuning import METHODS, USUAL_SECONDS, check_labels, check_request, judging, space
 from al_engine.tuning.record import Baseline, Record, Trial, Verdict
 
 # Multiples of the engine's own step size, and the labels that each is tried on.
 PROBES = (1, 0.2, 5)
 PROBE_LABELS = 256
+# Short runs flatter large steps, so another one has to beat the first by this much.
+PROBE_LEAD = 0.02
 # The shares of a network's steps that the rungs train for.
 RUNGS = (1 / 9, 1 / 3, 1)
 LEAST_STEPS = 20
@@ -69,9 +71,8 @@ class Tuner:
         except OutOfTime:
             self.record.verdict = Verdict("One training run takes about half of that time, or more. Allow more time.")
             return
-        depth = Depth(run["depth"]) if run else Depth.LAST_LAYER
-        score = judging.score(predictions, self.searched)
-        self.record.baseline = Baseline(score, time.time() - began, depth, run.get("steps", 0), run.get("rate", 0))
+        facts = {name: run[name] for name in ("depth", "steps", "rate", "recipe") if name in run}
+        self.record.baseline = Baseline(judging.score(predictions, self.searched), time.time() - began, **facts)
         self.record.mistakes.append(judging.mistakes(predictions, self.judges))
 
     def _search(self, baseline: Baseline) -> None:
@@ -82,7 +83,8 @@ class Tuner:
         if baseline.depth and len(record.probes) < len(PROBES):
             recipe = Recipe(step_size=baseline.rate * PROBES[len(record.probes)], self_training=False)
             few = self.labels.thinned(PROBE_LABELS)
-            _, predictions = self._train("Probing the step size", self._config(recipe, 0), until=until, labels=few)
+            config = self._config(recipe, RUNGS[0])
+            _, predictions = self._train("Probing the step size", config, until=until, labels=few)
             record.probes.append(judging.score(predictions, self.searched))
             return
         search = Search(record.method, axes, record.trials, self.config.seed)
@@ -93,14 +95,18 @@ class Tuner:
             if record.trials or record.method == "grid":
                 point = search.propose()
             else:
-                point = space.plainest(axes, self_training=baseline.depth == Depth.FROM_SCRATCH)
-            rate = baseline.rate * PROBES[int(np.argmax(record.probes or [0]))]
+                point = space.plainest(axes, baseline.recipe)
+            rate = baseline.rate * _probed_factor(record.probes)
             record.trials.append(Trial(point, space.recipe_at(point, rate).to_json()))
         trial, began = record.trials[-1], time.time()
-        config = self._config(Recipe.from_json(trial.recipe), len(trial.scores))
+        share = self._rungs[len(trial.scores)]
+        # Fitting a last layer can't be cut short, so a run that is unlikely to end in time isn't begun.
+        if began + min((each.seconds for each in record.trials if each.share == share), default=0) > until:
+            raise OutOfTime
+        config = self._config(Recipe.from_json(trial.recipe), share)
         _, predictions = self._train(f"Trying recipe {len(record.trials)}", config, until=until)
         trial.scores.append(judging.score(predictions, self.searched))
-        trial.share, trial.seconds = self._rungs[len(trial.scores) - 1], time.time() - began
+        trial.share, trial.seconds = share, time.time() - began
         trial.finished = trial.share == 1 or search.prunes_last()
 
     def _leader(self) -> Trial | None:
@@ -120,7 +126,8 @@ class Tuner:
     def _judge(self, baseline: Baseline, challenger: Trial) -> None:
         """A network is trained with new seeds, as a lucky run is part of why it leads."""
         runs, recipe = self.record.mistakes, Recipe.from_json(challenger.recipe)
-        if len(runs) < (4 if baseline.depth else 2):
+        second_pair = baseline.depth and time.time() + 2 * baseline.seconds < self._at(LAST_SHARE)
+        if len(runs) % 2 or (len(runs) == 2 and second_pair):
             config = replace(self.config, recipe=recipe) if len(runs) % 2 else self.config
             config = replace(config, seed=(config.seed + len(runs) * bool(baseline.depth)) % 2**63)
             try:
@@ -149,9 +156,9 @@ class Tuner:
         """A last layer is always fitted in full."""
         return RUNGS if self.record.baseline and self.record.baseline.depth else RUNGS[-1:]
 
-    def _config(self, recipe: Recipe, rung: int) -> Config:
+    def _config(self, recipe: Recipe, share: float) -> Config:
         assert self.record.baseline
-        steps, share = self.record.baseline.steps, self._rungs[rung]
+        steps = self.record.baseline.steps
         shortened = min(steps, max(LEAST_STEPS, round(steps * share))) if share < 1 else self.config.steps
         return replace(self.config, recipe=recipe, steps=shortened)
 
@@ -173,6 +180,11 @@ class Tuner:
         return self._learner.trial(
             self.samples, labels or self.labels, self.validation.ids, previous=self.previous, progress=watch_clock
         )
+
+
+def _probed_factor(scores: list[float]) -> float:
+    best = int(np.argmax(scores)) if scores else 0
+    return PROBES[best if best and scores[best] > scores[0] + PROBE_LEAD else 0]
 
 
 def tune(

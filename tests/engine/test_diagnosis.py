@@ -17,7 +17,8 @@ def found(run, unseen=None):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
-    ("form", "labels", "steps"), [("vectors", 30, 200), ("vectors", 600, 200), ("images", 40, 150), ("images", 300, 250)]
+    ("form", "labels", "steps"),
+    [("vectors", 30, 200), ("vectors", 600, 200), ("images", 40, 150), ("images", 300, 250)],
 )
 def test_a_healthy_run_is_not_flagged(form, labels, steps, seed):
     assert not found(trained("self_training=true", form, steps=steps, labels=labels, validation=200, seed=seed))

@@ -53,6 +53,8 @@ def test_it_looks_at_as_many_samples_however_large_the_pool():
         return some, head(some)
 
     for size in (10_000, 1_000_000):
-        offer = Offer(torch.rand(size), describe, features[:40], torch.Generator(), lambda: head(features[:40]), PENALTY)
+        offer = Offer(
+            torch.rand(size), describe, features[:40], torch.Generator(), lambda: head(features[:40]), PENALTY
+        )
         assert len(lookahead.choose(offer, 20).unique()) == 20
     assert described == [CANDIDATES, CANDIDATES]

@@ -203,7 +203,10 @@ def test_labels_are_held_out_with_their_inputs_and_every_class_keeps_one():
 def test_a_member_that_is_cut_out_gives_what_masks_give(form, activation):
     torch.manual_seed(0)
     if form == "images":
-        network, inputs = Cnn(side=16, channels=3, filters=8, dropout=0, activation=activation), torch.rand(9, 3, 16, 16)
+        network, inputs = (
+            Cnn(side=16, channels=3, filters=8, dropout=0, activation=activation),
+            torch.rand(9, 3, 16, 16),
+        )
     else:
         network, inputs = Mlp(inputs=7, width=32, depth=3, activation=activation), torch.randn(9, 7)
     network(inputs)
