@@ -43,10 +43,12 @@ class Studio:
         reply.raise_for_status()
         return reply
 
-    def create_project(self, classes, **settings):
-        """An image classification project, whose controls are called "image" and "choice". Returns its id."""
+    def create_project(self, classes, kind="image", **settings):
+        """A project that classifies an "image" or a "text", whose controls are called that and "choice"."""
         choices = "".join(f"<Choice value={quoteattr(name)}/>" for name in classes)
-        controls = f'<Image name="image" value="$image"/><Choices name="choice" toName="image">{choices}</Choices>'
+        controls = (
+            f'<{kind.title()} name="{kind}" value="${kind}"/><Choices name="choice" toName="{kind}">{choices}</Choices>'
+        )
         body = {"title": "Benchmark", "label_config": f"<View>{controls}</View>", **settings}
         return self.call("POST", "/api/projects/", json=body).json()["id"]
 

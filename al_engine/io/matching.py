@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from al_engine.errors import InputError
@@ -18,6 +19,9 @@ STUDIO_LOCAL = "/data/local-files/?d="
 # Label Studio cuts a long name short, and ends it with seven random characters.
 STUDIO_CUT = re.compile(r"(.{60,})_[a-z0-9]{7}(\.\w+)")
 LONGEST_PATH = 4096
+PLAIN_KEY = re.compile(r"[\w/.:-]*\w", re.ASCII)
+SUFFIXES = re.compile(r"(?<=.)(\.[a-z]\w{1,3}){1,4}$")
+NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
 SEPARATORS = re.compile(r"[,;|/\n+&]|\band\b")
 
@@ -64,15 +68,46 @@ def _only(text: str, found: list[str], advice: str) -> str:
     return found[0]
 
 
+class Likeness(NamedTuple):
+    """What any key that a spelling could mean has: its `signature`, and in any letter case the words of its `name`."""
+
+    signature: str
+    name: str
+    folder: str
+
+
+def signature(key: str) -> str:
+    """The letters and digits of a file's name, without its suffixes."""
+    name = key.rpartition("/")[2].lower() if PLAIN_KEY.fullmatch(key) else _file_name(key)
+    return NOT_ALPHANUMERIC.sub("", SUFFIXES.sub("", name))
+
+
+def likeness(text: str) -> Likeness | None:
+    """None for a name that Label Studio may have cut short."""
+    text = text[:LONGEST_PATH].strip()
+    if STUDIO_LOCAL not in text and (uploaded := STUDIO_UPLOAD.search(text)):
+        name = _folded_path(unquote(uploaded[1]))
+        return None if STUDIO_CUT.fullmatch(name) else Likeness(signature(name), "", "")
+    path = _path_in(text)
+    return Likeness(signature(path), SUFFIXES.sub("", _file_name(path)), _folder(path).rpartition("/")[2])
+
+
+def _path_in(text: str) -> str:
+    if STUDIO_LOCAL in text:
+        return unquote(text.partition(STUDIO_LOCAL)[2])
+    return unquote(urlsplit("//host/" + text.split("://", 1)[1]).path) if URL.match(text) else text
+
+
 class KeyMatcher:
     """Finds a pool's keys. The indexes are built only when a spelling isn't exact.
 
     `among` holds the spellings that came together, as in one file. They can show that a loose match is another file.
+    Where `keys` is only a part of the pool, `neighbours` has the other keys in the folders that those name.
     """
 
-    def __init__(self, keys: Collection[str], among: Iterable[str] = ()) -> None:
+    def __init__(self, keys: Collection[str], among: Iterable[str] = (), neighbours: Iterable[str] = ()) -> None:
         self.keys = keys
-        self._among = among
+        self._among, self._neighbours = among, neighbours
         self._found: Index = {}
 
     def match(self, text: str, *, otherwise: str = "") -> str:
@@ -122,13 +157,9 @@ class KeyMatcher:
         if found := self._tidied.get(_tidy_path(text)):
             return found
         text = text.strip()
-        if STUDIO_LOCAL in text:
-            text = unquote(text.partition(STUDIO_LOCAL)[2])
-        elif uploaded := STUDIO_UPLOAD.search(text):
+        if STUDIO_LOCAL not in text and (uploaded := STUDIO_UPLOAD.search(text)):
             return self._uploaded(_folded_path(unquote(uploaded[1])))
-        elif URL.match(text):
-            text = unquote(urlsplit("//host/" + text.split("://", 1)[1]).path)
-        if text in self.keys:
+        if (text := _path_in(text)) in self.keys:
             return [text]
         path = _folded_path(text)
         return self._endings.get(path) or self._within(path) or self._stems.get(path) or []
@@ -160,7 +191,8 @@ class KeyMatcher:
     @cached_property
     def _folders(self) -> set[str]:
         """The folders of each key, cut at any level: both what is above the cut and what is below."""
-        paths = [folder.split("/") for folder in {path.rpartition("/")[0] for path in self._whole_paths}]
+        others = {_folder(folder + "/file") for folder in {key.rpartition("/")[0] for key in self._neighbours}}
+        paths = [folder.split("/") for folder in others | {path.rpartition("/")[0] for path in self._whole_paths}]
         return {"/".join(part) for path in paths for cut in range(len(path)) for part in (path[: cut + 1], path[cut:])}
 
     @cached_property

@@ -78,8 +78,13 @@ def text_content(text: str) -> bytes:
     return storable(text).encode()
 
 
+def digest_of(content: bytes) -> str:
+    """The first half of its SHA-256. An index of a million whole ones slows an import down."""
+    return sha256(content).hexdigest()[:32]
+
+
 def text_digest(text: str) -> str:
-    return sha256(storable(text).encode()).hexdigest()
+    return digest_of(storable(text).encode())
 
 
 def row_content(cells: Mapping[str, str]) -> bytes:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
+from django.db.models import QuerySet
 
 from al_engine.data import Progress
 from al_engine.errors import InputError
@@ -27,9 +28,10 @@ from pickwise.labeling.models import Via
 from pickwise.pools import kinds
 from pickwise.pools.classes import LONGEST_NAME, MOST_CLASSES, Classes, add_classes, tidy
 from pickwise.pools.models import Sample
+from pickwise.prepared import prepared
 
-# Small enough that annotators hardly wait for the pool's lock.
-ROWS_AT_ONCE = 5000
+# As for samples: each commit rewrites pages all over an index, and annotators wait for one at most.
+ROWS_AT_ONCE = 25_000
 
 
 class Claim(NamedTuple):
@@ -83,7 +85,8 @@ def ingest_rows(
         announced.update(new)
         with transaction.atomic():
             add_classes(pool=pool, names=new)
-            _submit(tally, chunk, found.via, credit)
+            for claims in bulk.chunks(chunk, submitting.MOST_ROWS):
+                _submit(tally, claims, found.via, credit)
             transaction.set_rollback(tally.report.dry_run)
         tally.flush()
 
@@ -93,7 +96,7 @@ class _Spellings:
     rows: Iterable[LabelRow]
 
     def __iter__(self) -> Iterator[str]:
-        return (row.key for row in self.rows if not row.digest)
+        return (row.key for row in self.rows if row.key and not row.digest)
 
 
 class _Survey:
@@ -103,7 +106,7 @@ class _Survey:
         self.labels: set[str] = set()
         self.ids, self.via = array("q"), Via.FILE
         loose = array("q")
-        for chunk in bulk.chunks(rows, ROWS_AT_ONCE):
+        for chunk in bulk.chunks(rows):
             self.via = Via.FOLDERS if chunk[0].by_folder else Via.FILE
             claiming = list(filter(_claims, chunk))
             self.labels.update(row.label for row in claiming)
@@ -137,7 +140,7 @@ def _settled(
 ) -> Iterator[Claim]:
     """A claim for each sample. Only those about a sample that has several wait for the end of the file."""
     waiting: dict[int, list[Claim]] = defaultdict(list)
-    for chunk in bulk.chunks(zip(rows, found.ids, strict=False), ROWS_AT_ONCE):
+    for chunk in bulk.chunks(zip(rows, found.ids, strict=False)):
         _expect(finder, [row for row, exact in chunk if not exact and _claims(row)])
         for row, exact in chunk:
             if not (exact or _claims(row)):
@@ -229,10 +232,14 @@ def _agreed(tally: Tally, by_sample: Iterable[list[Claim]]) -> Iterable[Claim]:
             _refuse(tally, claim.row, f"{quoted(claim.key)} is given both {said[0]} and {said[1]}. Keep one.")
 
 
+@prepared
+def _labels_of(ids: Sequence[int]) -> QuerySet[Sample, tuple[int, str | None]]:
+    return Sample.objects.filter(pk__in=ids).values_list("pk", "label__name")
+
+
 def _submit(tally: Tally, claims: list[Claim], via: Via, credit: str) -> None:
     report = tally.report
-    labelled = Sample.objects.filter(pk__in=[claim.sample_id for claim in claims])
-    before = dict(labelled.values_list("pk", "label__name"))
+    before = dict(_labels_of([claim.sample_id for claim in claims]))
     rows = [
         submitting.Row(sample=claim.sample_id, label=claim.name, credit=storable(claim.row.annotator or credit, 200))
         for claim in claims

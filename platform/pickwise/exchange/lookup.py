@@ -4,32 +4,26 @@ from functools import cached_property
 from django.db.models import Count, Min
 
 from al_engine.errors import InputError
-from al_engine.io.matching import KeyMatcher
 from al_engine.io.records import text_digest
 from al_engine.io.tables import quoted
 from al_engine.io.texts import UNSTORABLE
-from pickwise import bulk
+from pickwise.pools.keys import LooseKeys
 from pickwise.pools.models import Pool, Sample
+from pickwise.pools.samples import ids_by_key
 
 
 class SampleFinder:
-    """Finds the samples that a file's keys mean. The whole pool is read only if a spelling isn't exact.
-
-    `among` is as for `KeyMatcher`, and only keys that start with `prefix` are found.
-    """
+    """Finds the samples that a file's keys or texts mean. `among` and `prefix` are as for `LooseKeys`."""
 
     def __init__(self, pool: Pool, among: Iterable[str], prefix: str = "") -> None:
-        samples = Sample.objects.filter(pool=pool)
-        self._samples = (samples.filter(key__startswith=prefix) if prefix else samples).values_list("key", "pk")
-        self._pool, self._among = pool, among
+        self._pool, self._prefix, self._loose = pool, prefix, LooseKeys(pool, among, prefix)
         self._expected: dict[str, int] = {}
         self._by_digest: dict[str, tuple[int, str, int]] = {}
 
     def expect(self, spellings: Iterable[str]) -> None:
         """Look up those that will be asked for next, in place of the last."""
-        self._expected = {}
-        for keys in bulk.chunks(key for key in dict.fromkeys(spellings) if not UNSTORABLE.search(key)):
-            self._expected.update(self._samples.filter(key__in=keys))
+        keys = [key for key in spellings if key.startswith(self._prefix) and not UNSTORABLE.search(key)]
+        self._expected = dict(ids_by_key(self._pool.pk, keys)) if keys else {}
 
     def expect_texts(self, texts: Iterable[tuple[str, str]]) -> None:
         """The same for pairs of a key and a text, after `expect`."""
@@ -53,19 +47,13 @@ class SampleFinder:
                 raise InputError(
                     f"{count:,} samples have this text. Give its key." if count else "No sample has this text."
                 )
-        own = self._matcher.match(key, otherwise=otherwise)
-        if digest and own != key and digest() != self._digests.get(own):
+        if not key.strip():
+            raise InputError("It has no key.")
+        own, sample_id = self._loose.match(key, otherwise)
+        if digest and own != key and not digest().startswith(self._digests[own]):
             raise InputError(f"It is named like the sample {quoted(own)}, but is a different {self._pool.kind}.")
-        return own, self._ids[own]
+        return own, sample_id
 
     @cached_property
     def _digests(self) -> dict[str, str]:
-        return dict(self._samples.values_list("key", "digest"))
-
-    @cached_property
-    def _ids(self) -> dict[str, int]:
-        return dict(self._samples.iterator(chunk_size=20_000))
-
-    @cached_property
-    def _matcher(self) -> KeyMatcher:
-        return KeyMatcher(self._ids, self._among)
+        return dict(self._pool.samples.values_list("key", "digest"))

@@ -1,6 +1,5 @@
 """Adding texts and rows to a pool, whose database holds them."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from al_engine.io.metadata import MetadataRow
-from al_engine.io.records import Record
+from al_engine.io.records import Record, digest_of
 from pickwise.exchange import metadata
 from pickwise.exchange.models import Import
 from pickwise.exchange.reports import Tally, part_of, tallying
@@ -17,7 +16,7 @@ from pickwise.pools.models import Erased, Sample
 from pickwise.pools.samples import NewSample, add_samples
 
 # Each commit rewrites pages all over two indexes, so large batches are quicker. Annotators wait for one batch.
-ROWS_AT_ONCE = 10_000
+ROWS_AT_ONCE = 25_000
 HELD_BYTES = 8 * 2**20
 COPIES_LISTED = 10_000
 CONFLICT = (
@@ -30,10 +29,6 @@ class Outcome(NamedTuple):
     record: Record
     # Whether the pool now has that very content under its key.
     present: bool
-
-
-def digest_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def add_records(tally: Tally, records: Iterable[Record], total: int) -> Iterator[list[Outcome]]:

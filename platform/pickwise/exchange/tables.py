@@ -9,7 +9,7 @@ from pathlib import Path
 from al_engine.errors import InputError
 from al_engine.io.columns import Columns, Layout
 from al_engine.io.labels.rows import LabelRow
-from al_engine.io.records import Record, SampleTable
+from al_engine.io.records import Record, SampleTable, digest_of
 from al_engine.io.tables import quoted
 from pickwise.exchange import labels, records
 from pickwise.exchange.models import Import
@@ -93,7 +93,7 @@ def _may_be(pool: Pool, top: list[Record]) -> bool:
     in_place: dict[bytes, bool] = {}
     for record in top:
         if record.key in held:
-            same = held[record.key] == records.digest_of(record.content)
+            same = held[record.key] == digest_of(record.content)
             in_place[record.content] = same and in_place.get(record.content, True)
     return not held or 2 * sum(in_place.values()) > len(in_place)
 

@@ -3,28 +3,29 @@
 from collections.abc import Mapping
 
 from al_engine.errors import InputError
-from al_engine.io.matching import ClassMatcher, KeyMatcher
-from pickwise.labeling.submitting import Row, by_key
+from al_engine.io.matching import ClassMatcher
+from pickwise.labeling.submitting import Row
 from pickwise.pools.classes import Classes
+from pickwise.pools.keys import LooseKeys
 from pickwise.pools.models import Pool
+from pickwise.pools.samples import ids_by_key
 
 
 def respell(pool: Pool, rows: Mapping[int, Row]) -> tuple[dict[int, Row], dict[int, str]]:
     """The rows with the pool's own spellings, and the reasons for those that are ambiguous or unknown."""
     keys = {row.key for row in rows.values() if row.key is not None}
     names = {row.label for row in rows.values() if isinstance(row.label, str)}
-    known = {key for _, key, _, _ in by_key(pool.pk, list(keys))} if keys else set()
+    known = {key for key, _ in ids_by_key(pool.pk, list(keys))} if keys else set()
     classes = Classes(pool) if names else None
     if known == keys and (classes is None or all(map(classes.named, names))):
         return dict(rows), {}
-    all_keys = known if known == keys else set(pool.samples.values_list("key", flat=True))
-    key_matcher = KeyMatcher(all_keys, among=sorted(keys))
+    loose_keys = LooseKeys(pool, among=sorted(keys))
     class_matcher = ClassMatcher(classes.every_name() if classes else {})
     respelt, rejected = {}, {}
     for index, row in rows.items():
         try:
             if row.key is not None and row.key not in known:
-                row = row._replace(key=key_matcher.match(row.key))
+                row = row._replace(key=loose_keys.match(row.key)[0])
             if isinstance(row.label, str) and row.label not in class_matcher.names:
                 row = row._replace(label=class_matcher.match(row.label) or row.label)
             respelt[index] = row

@@ -197,7 +197,7 @@ class Sample(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="samples")
     key = models.CharField(max_length=1024)
     # The SHA-256 of the original, whose name in storage is `file`. Exact copies may share a file.
-    # A text or a row has no file, but a `Content`.
+    # A text or a row has no file, but a `Content`, and half of such a digest.
     digest = models.CharField(max_length=64)
     file = models.CharField(max_length=200)
     width = models.PositiveIntegerField(default=0)

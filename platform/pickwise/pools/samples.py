@@ -5,13 +5,14 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from pickwise import bulk
 from pickwise.jobs import queueing
 from pickwise.pools import kinds
 from pickwise.pools.locking import locked
 from pickwise.pools.models import DRAW_RANGE, Content, Pool, Sample
+from pickwise.prepared import prepared
 
 LARGEST_RESERVE = 3000
 # The engine starts once an import has been quiet for this long, so that its first look is at the whole pool.
@@ -30,15 +31,19 @@ class NewSample(NamedTuple):
     metadata: Mapping[str, str] = {}
 
 
+@prepared
+def ids_by_key(pool_id: int, keys: Sequence[str]) -> QuerySet[Sample, tuple[str, int]]:
+    return Sample.objects.filter(pool=pool_id, key__in=keys).values_list("key", "pk")
+
+
 def add_samples(*, pool: Pool, samples: Sequence[NewSample]) -> dict[int, NewSample]:
     """Add those whose keys are new, in one short transaction, and return them by id. Pass thousands at a time."""
     with locked(pool):
         by_key: dict[str, NewSample] = {}
         for sample in samples:
             by_key.setdefault(sample.key, sample)
-        for keys in bulk.chunks(list(by_key)):
-            for key in Sample.objects.filter(pool=pool, key__in=keys).values_list("key", flat=True):
-                del by_key[key]
+        for key, _ in ids_by_key(pool.pk, list(by_key)):
+            del by_key[key]
         if not by_key:
             return {}
         added = _insert(pool, by_key)
