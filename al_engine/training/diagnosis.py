@@ -17,7 +17,9 @@ LARGE_STEP, STALLED = 10, 0.25
 # A skill is the share of the way from always guessing the commonest class to making no mistake.
 NO_SKILL, POOR_SKILL, MEMORISED = 0.2, 0.6, 0.85
 # With fewer labels a class, any network knows them far better than it knows other samples.
-ENOUGH_A_CLASS = 10
+ENOUGH_A_CLASS = 20
+# A network has overfitted if less than this share of its skill carries over to other samples.
+CARRIED_OVER = 0.4
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ def _underfitting(run: Run) -> Finding | None:
 
 
 def _overfitting(run: Run, unseen: Share | None) -> Finding | None:
-    remedy = "Look for wrong labels, label more, turn on early stopping, or add an L2 penalty."
+    remedy = "Label more, look for wrong labels, turn on early stopping, or add an L2 penalty."
     if run.validation_errors:
         unseen, best = run.watched(run.kept), run.watched(int(np.argmin(run.validation_errors)))
         if best.value > unseen.high:
@@ -135,7 +137,7 @@ def _overfitting(run: Run, unseen: Share | None) -> Finding | None:
             return Finding("Overfitting", evidence, remedy)
     if unseen is None or run.labels < ENOUGH_A_CLASS * run.classes or run.skill(run.fit) < MEMORISED:
         return None
-    if run.skill(unseen.high) >= run.skill(run.fit) / 2:
+    if run.skill(unseen.high) >= CARRIED_OVER * run.skill(run.fit):
         return None
     evidence = f"The network gets {run.fit:.0%} of its training labels right, but {unseen.value:.0%} of others."
     return Finding("Overfitting", evidence, remedy)

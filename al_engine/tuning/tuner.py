@@ -22,8 +22,8 @@ PROBE_LEAD = 0.02
 # The shares of a network's steps that the rungs train for.
 RUNGS = (1 / 9, 1 / 3, 1)
 LEAST_STEPS = 20
-# The shares of the time by which the current recipe must have been run, and by which all must be over.
-BASELINE_SHARE, LAST_SHARE = 0.45, 0.97
+# The share of the time that one run may take, and the share by which all must be over.
+LONGEST_RUN, LAST_SHARE = 0.45, 0.97
 # A run is taken to last this much longer than it last did.
 MARGIN = 1.25
 
@@ -65,11 +65,22 @@ class Tuner:
         record.worked += time.time() - began
 
     def _run_baseline(self) -> None:
-        began = time.time()
+        """Its time is counted without the loading and reading before it, which later runs are spared."""
+        began, training = time.time(), False
+
+        def time_it(stage: str, share: float) -> None:
+            nonlocal began, training
+            if not training:
+                began, training = time.time(), stage == "Training"
+            elif (
+                stage == "Training" and share > 0.2 and time.time() - began > share * LONGEST_RUN * self.record.seconds
+            ):
+                raise OutOfTime
+
         try:
-            run, predictions = self._train("Trying the current recipe", self.config, until=self._at(BASELINE_SHARE))
+            run, predictions = self._train("Trying the current recipe", self.config, self._at(LAST_SHARE), also=time_it)
         except OutOfTime:
-            self.record.verdict = Verdict("One training run takes about half of that time, or more. Allow more time.")
+            self.record.verdict = Verdict("That is too little time to train this model even twice. Allow more time.")
             return
         facts = {name: run[name] for name in ("depth", "steps", "rate", "recipe") if name in run}
         self.record.baseline = Baseline(judging.score(predictions, self.searched), time.time() - began, **facts)
@@ -84,7 +95,7 @@ class Tuner:
             recipe = Recipe(step_size=baseline.rate * PROBES[len(record.probes)], self_training=False)
             few = self.labels.thinned(PROBE_LABELS)
             config = self._config(recipe, RUNGS[0])
-            _, predictions = self._train("Probing the step size", config, until=until, labels=few)
+            _, predictions = self._train("Probing the step size", config, until, labels=few)
             record.probes.append(judging.score(predictions, self.searched))
             return
         search = Search(record.method, axes, record.trials, self.config.seed)
@@ -104,7 +115,7 @@ class Tuner:
         if began + min((each.seconds for each in record.trials if each.share == share), default=0) > until:
             raise OutOfTime
         config = self._config(Recipe.from_json(trial.recipe), share)
-        _, predictions = self._train(f"Trying recipe {len(record.trials)}", config, until=until)
+        _, predictions = self._train(f"Trying recipe {len(record.trials)}", config, until)
         trial.scores.append(judging.score(predictions, self.searched))
         trial.share, trial.seconds = share, time.time() - began
         trial.finished = trial.share == 1 or search.prunes_last()
@@ -131,7 +142,7 @@ class Tuner:
             config = replace(self.config, recipe=recipe) if len(runs) % 2 else self.config
             config = replace(config, seed=(config.seed + len(runs) * bool(baseline.depth)) % 2**63)
             try:
-                _, predictions = self._train("Judging the best recipe", config, until=self._at(LAST_SHARE))
+                _, predictions = self._train("Judging the best recipe", config, self._at(LAST_SHARE))
                 runs.append(judging.mistakes(predictions, self.judges))
                 return
             except OutOfTime:
@@ -142,14 +153,14 @@ class Tuner:
             self.record.verdict = judging.verdict(runs, self.judges.ids, recipe)
 
     def _judging_seconds(self, baseline: Baseline) -> float:
-        """What to keep in hand: for two pairs of runs if that is under half of all the time, or else for one."""
+        """What to keep in hand: for two pairs of runs if that is under a third of all the time, or else for one."""
         own, leader = baseline.seconds, self._leader()
         if leader:
             own = min(leader.seconds / leader.share, max(leader.seconds, 2 * own))
         # Other work may be sharing the machine.
         stretch = MARGIN * max(1, min(3, (time.time() - self.started) / self.record.worked))
         twice = stretch * (2 * own + baseline.seconds)
-        return twice if baseline.depth and twice < self.record.seconds / 2 else stretch * own
+        return twice if baseline.depth and twice < self.record.seconds / 3 else stretch * own
 
     @property
     def _rungs(self) -> tuple[float, ...]:
@@ -166,15 +177,16 @@ class Tuner:
         return self.started + share * self.record.seconds
 
     def _train(
-        self, stage: str, config: Config, *, until: float, labels: Labels | None = None
+        self, stage: str, config: Config, until: float, *, labels: Labels | None = None, also: Progress = unreported
     ) -> tuple[dict[str, Any], Predictions]:
-        def watch_clock(*_: object) -> None:
+        def watch_clock(part: str, share: float) -> None:
+            also(part, share)
             now = time.time()
             self.progress(stage, min(1, (now - self.started) / self.record.seconds))
             if now > until:
                 raise OutOfTime
 
-        watch_clock()
+        watch_clock("Starting", 0)
         # One learner for all, so that a pretrained network is loaded once. A committee would change no prediction.
         self._learner.config = replace(config, strategy="auto")
         return self._learner.trial(
