@@ -87,8 +87,8 @@ def _checksum(arrays: dict[str, NDArray[Any]], facts: str) -> str:
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, checked: bool = True) -> None:
+        self.folder, self._checked = folder, checked
         self._shards: dict[Path, Shards] = {}
 
     def inputs(self, reader: str) -> Shards:
@@ -153,5 +153,7 @@ class Cache:
         known = self._shards
         if folder not in known:
             # A new dictionary, since a web server's threads share this one.
-            self._shards = known = {path: known[path] for path in known if path.exists()} | {folder: Shards(folder)}
+            self._shards = known = {path: known[path] for path in known if path.exists()} | {
+                folder: Shards(folder, checked=self._checked)
+            }
         return known[folder]

@@ -1,6 +1,6 @@
 """What a process without torch can do with a pool's cache."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,8 @@ from al_engine.errors import CacheError
 
 # Small enough to stay in the processor's cache.
 CHUNK = 256
-_remembered = lru_cache(maxsize=8)(Cache)
+# Neighbours are only shown, so they don't wait for the checksums of a whole pool.
+_remembered = lru_cache(maxsize=8)(partial(Cache, checked=False))
 
 
 def forget(folder: Path, ids: Ids) -> None:
@@ -20,23 +21,24 @@ def forget(folder: Path, ids: Ids) -> None:
         shards.erase(np.asarray(ids, np.int64))
 
 
-def nearest(folder: Path, version: str, sample_id: int, count: int) -> Ids:
-    """The other samples that are most like this one, nearest first. Empty if it isn't scored."""
+def nearest(folder: Path, version: str, sample_id: int, count: int, among: Ids | None = None) -> Ids:
+    """The samples most like this one, of all or `among` some, nearest first. Empty if it isn't scored."""
     cache = _remembered(folder)
     try:
         model = cache.load(version)
         shards = cache.features(model.encoder)
         query = shards.take(np.array([sample_id]))["features"][0].astype(np.float32)
         weights = model.space.scale**2
-        id_parts, distance_parts = [], []
-        for rows in shards:
-            id_parts.append(np.array(rows["id"]))
-            for start in range(0, len(rows), CHUNK):
-                gaps = rows["features"][start : start + CHUNK].astype(np.float32)
+        id_parts, distance_parts = [NO_IDS], [np.empty(0, np.float32)]
+        for rows, places in shards.find(shards.ids() if among is None else among):
+            id_parts.append(rows["id"][places])
+            for start in range(0, len(places), CHUNK):
+                gaps = rows["features"][places[start : start + CHUNK]].astype(np.float32)
                 gaps -= query
                 distance_parts.append(np.square(gaps, out=gaps) @ weights)
     except CacheError:
         return NO_IDS
     ids, first = np.unique(np.concatenate(id_parts), return_index=True)
-    ranked = ids[np.argsort(np.concatenate(distance_parts)[first], kind="stable")]
-    return np.array(ranked[ranked != sample_id][:count])
+    ids, distances = ids[ids != sample_id], np.concatenate(distance_parts)[first][ids != sample_id]
+    near = np.flatnonzero(distances <= np.partition(distances, count)[count]) if count < len(ids) else slice(None)
+    return np.array(ids[near][np.argsort(distances[near], kind="stable")][:count])

@@ -77,7 +77,7 @@ class Learner:
             labels=len(labels.ids),
             choices={
                 **self._kind.describe(encoder, trained=bool(schedule)),
-                "Augmentation": schedule.augmentation.describe() if schedule else "None",
+                **({"Augmentation": schedule.augmentation.describe()} if schedule else {}),
                 "Training": schedule.describe() if schedule else "The last layer only",
                 "Device": job.hardware.describe(),
             },

@@ -55,13 +55,13 @@ class Shard:
     offset: int
     dtype: np.dtype[np.void]
     ids: Ids
-    checked: bool = False
+    trusted: bool
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, *, trusted: bool = False) -> Self:
         with _reading(path):
             stamp, rows = _stamp(path), np.load(path, mmap_mode="r")
-            return cls(path, stamp, rows.offset, rows.dtype, np.array(rows["id"]))
+            return cls(path, stamp, rows.offset, rows.dtype, np.array(rows["id"]), trusted)
 
     def rows(self) -> Rows:
         with _reading(self.path), self.path.open("rb", buffering=0) as file:
@@ -70,17 +70,17 @@ class Shard:
             if len(mapped) != self.stamp[0]:  # Rows were erased a moment ago.
                 return self.read(self.path).rows()
             end = self.offset + len(self.ids) * self.dtype.itemsize
-            if not self.checked and mapped[end:] not in (b"", _checksum(memoryview(mapped)[:end])):
+            if not self.trusted and mapped[end:] not in (b"", _checksum(memoryview(mapped)[:end])):
                 raise ValueError("its checksum is wrong")
-            self.checked = True
+            self.trusted = True
             return np.frombuffer(mapped, self.dtype, len(self.ids), self.offset)
 
 
 class Shards:
     """A folder of .npy files. One is mapped at a time, so memory doesn't grow with their number."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, checked: bool = True) -> None:
+        self.folder, self._checked = folder, checked
         self._known: dict[Path, Shard] = {}
 
     def append(self, rows: Rows) -> None:
@@ -93,16 +93,18 @@ class Shards:
     def ids(self) -> Ids:
         return _ids_of(self._list())
 
+    def find(self, ids: Ids) -> Iterator[tuple[Rows, NDArray[np.intp]]]:
+        """The rows of each file that holds any of those ids, and where in it they are."""
+        return _found(self._list(), ids)
+
     def take(self, ids: Ids) -> Rows:
         """The rows of those ids, which must be stored, in the same order."""
         wanted, places = np.unique(ids, return_inverse=True)
         shards, found = self._list(), np.zeros(len(wanted), bool)
         taken = np.zeros(len(wanted), shards[0].dtype if shards else [])
-        for shard, hits in _holding(shards, wanted):
-            rows = shard.rows()
-            rows = rows[hits if len(rows) == len(hits) else np.isin(rows["id"], wanted)]
-            where = np.searchsorted(wanted, rows["id"])
-            taken[where], found[where] = rows, True
+        for rows, hits in _found(shards, wanted):
+            where = np.searchsorted(wanted, rows["id"][hits])
+            taken[where], found[where] = rows[hits], True
         if not found.all():
             raise CacheError(f"Some samples are missing from {self.folder}.")
         return taken[places]
@@ -123,7 +125,7 @@ class Shards:
         for path in self.folder.glob("*.npy"):
             try:
                 self._known[path] = shard = self._shard(path)
-                if thorough and not shard.checked:
+                if thorough and not shard.trusted:
                     shard.rows()
             except CacheError:
                 path.unlink(missing_ok=True)
@@ -135,7 +137,7 @@ class Shards:
     def _shard(self, path: Path) -> Shard:
         known = self._known.get(path)
         with _reading(path):
-            return known if known and known.stamp == _stamp(path) else Shard.read(path)
+            return known if known and known.stamp == _stamp(path) else Shard.read(path, trusted=not self._checked)
 
 
 def _ids_of(shards: list[Shard]) -> Ids:
@@ -149,6 +151,12 @@ def _holding(shards: list[Shard], ids: Ids) -> Iterator[tuple[Shard, NDArray[np.
         own, start = hits[start : start + len(shard.ids)], start + len(shard.ids)
         if own.any():
             yield shard, own
+
+
+def _found(shards: list[Shard], ids: Ids) -> Iterator[tuple[Rows, NDArray[np.intp]]]:
+    for shard, hits in _holding(shards, ids):
+        rows = shard.rows()
+        yield rows, np.flatnonzero(hits if len(rows) == len(hits) else np.isin(rows["id"], ids))
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from al_engine import terms
 # A word is shown if it counts for this share of what the text's strongest word does.
 SHOWN_SHARE = 0.3
 MOST_SHOWN = 12
-# A word marks the asked texts if it is commoner there by this many standard errors.
-CLEARLY = 2
+# A word marks the asked texts if it is commoner there by this many standard errors. Among thousands of
+# words, some would pass a lower bar by chance.
+CLEARLY = 3
 
 
 class Span(NamedTuple):
@@ -87,4 +88,5 @@ def _vocabulary(text: str) -> set[str]:
     letters = {start for start, end in places if end - start == 1 and text[start].isalpha()}
     pairs = {text[start : start + 2] for start in letters if start + 1 in letters}
     alone = {text[start:end] for start, end in places if not (start in letters and {start - 1, start + 1} & letters)}
-    return set(map(terms.folded, alone | pairs))
+    # A lone letter is mostly what follows an apostrophe.
+    return {terms.folded(word) for word in alone | pairs if len(word) > 1 or not (word.isascii() and word.isalpha())}

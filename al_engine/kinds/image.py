@@ -90,7 +90,7 @@ class Images:
             model = "A small CNN"
         else:
             model = "Edges and colours, until two classes have labels to train a small CNN on"
-        return {"Model": model, "Input size": f"{encoder.design.input_size} pixels"}
+        return {"Model": model, "Input size": f"{encoder.design.input_size} pixels", "Augmentation": "None"}
 
     def load(self, path: Path, hardware: Hardware) -> Encoder:
         own_layout = f"timm:{path.parent.resolve()}" if path.with_name(TIMM_CONFIG).is_file() else None

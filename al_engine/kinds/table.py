@@ -6,11 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+
 from al_engine.data import Labels, Samples
 from al_engine.encoding import Encoding, Job
 from al_engine.errors import InputError
 from al_engine.kinds.base import Export, Lesson
 from al_engine.kinds.vectors import mlp_lesson, refuse_onnx, surveyed
+from al_engine.models import relevance
 from al_engine.models.cells import CellReader, parse_row
 from al_engine.models.head import Head
 from al_engine.models.space import Spread, Weights
@@ -18,7 +22,7 @@ from al_engine.models.vectors import VectorEncoder
 from al_engine.training.devices import Hardware
 
 FITTED, FITTED_BYTES = 10_000, 2**25
-NOISE = 0.2
+NOISE = 0.25
 NAMED_COLUMNS = 8
 PREPROCESSING = (
     "A row is a mapping of column to cell, and `pickwise-model.json` lists the columns. Numbers may be written as they "
@@ -54,7 +58,12 @@ class Tables:
         return {"network": 1, "cells": 0.5}
 
     def lesson(self, frozen: Encoding, labels: Labels, spread: Spread) -> Lesson | None:
-        return mlp_lesson(frozen, labels, noise=NOISE)
+        assert isinstance(frozen.encoder, VectorEncoder)
+        judged = labels.thinned(relevance.JUDGED)
+        vectors = frozen.features.take(judged.ids)["features"].astype(np.float32)
+        widths = [column.width for column in _reader(frozen.encoder).columns if column.width]
+        gains = torch.from_numpy(relevance.gains(vectors, judged.classes, widths))
+        return mlp_lesson(frozen.job.config, replace(frozen.encoder, gains=gains), labels, noise=NOISE)
 
     def describe(self, encoder: VectorEncoder, *, trained: bool) -> dict[str, str]:
         used = [column for column in _reader(encoder).columns if column.width]

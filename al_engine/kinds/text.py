@@ -39,6 +39,7 @@ EMBEDDING_SECONDS = 2 * 3600
 LANDMARK_LABELS = 50
 LANDMARK_SECONDS = 30
 LEAST_LANDMARKS, MOST_LANDMARKS = 500, 10_000
+NOISE = 1
 PREPROCESSING = (
     "A text is read as it is: its words, their pairs and their runs of characters are hashed, so no file holds a word. "
     f"If there is a folder `{sentences.OWN_FOLDER}`, the model needs the `text` extra, and that folder keeps the "
@@ -84,13 +85,15 @@ class Texts:
         reader = _reader(frozen)
         if not reader.width:
             return {"network": 0, "topics": 1}
-        return {"network": 0, "sentences": 1, "topics": float(np.interp(reader.tokens, [15, 110], [0.3, 1.4]))}
+        return {"network": 0, "sentences": 1, "topics": float(np.interp(reader.tokens, [15, 110], [0.3, 1.7]))}
 
     def weights_after_training(self, frozen: VectorEncoder, chosen: Weights) -> Weights:
         return chosen | {"network": max(chosen.values())}
 
     def lesson(self, frozen: Encoding, labels: Labels, spread: Spread) -> Lesson | None:
-        return mlp_lesson(frozen, labels, noise=1) if frozen.job.config.model == "mlp" else None
+        config = frozen.job.config
+        assert isinstance(frozen.encoder, VectorEncoder)
+        return mlp_lesson(config, frozen.encoder, labels, noise=NOISE) if config.model == "mlp" else None
 
     def describe(self, encoder: VectorEncoder, *, trained: bool) -> dict[str, str]:
         reader, model = _reader(encoder), "TF-IDF on words and runs of characters"

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 from torch import Tensor, nn
 
+from al_engine.config import Config
 from al_engine.data import Ids, Labels, Samples
-from al_engine.encoding import Encoding
 from al_engine.errors import InputError
 from al_engine.kinds.base import Lesson
 from al_engine.models.cnn import MEMBER_DROPOUT
@@ -54,10 +54,9 @@ def _contents(samples: Samples) -> Iterator[bytes]:
         yield from (content for content in samples.contents(ids) if content is not None)
 
 
-def mlp_lesson(frozen: Encoding, labels: Labels, *, noise: float) -> Lesson:
-    encoder = frozen.encoder
-    assert isinstance(encoder, VectorEncoder)
-    config, count, width = frozen.job.config, len(labels.ids), sum(encoder.blocks.values())
+def mlp_lesson(config: Config, encoder: VectorEncoder, labels: Labels, *, noise: float) -> Lesson:
+    """For an MLP on what that encoder makes of its reader's vectors."""
+    count, width = len(labels.ids), sum(encoder.blocks.values())
     room = TRAINING_BYTES // (4 * width)
     schedule = Schedule(
         config.steps or min(5_000, 200 + 2 * count, 600 + count * 2 // 3),
@@ -66,7 +65,7 @@ def mlp_lesson(frozen: Encoding, labels: Labels, *, noise: float) -> Lesson:
         augmentation=Noise(0 if config.augmentation == "off" else noise),
         unlabelled=min(UNLABELLED, room // 2),
         unlabelled_batch=BATCH,
-        recipe=config.recipe.over(Recipe(self_training=False, activation="silu")),
+        recipe=config.recipe.over(Recipe(self_training=True, activation="silu")),
     )
     dropout = DROPOUT if config.dropout is None else config.dropout
     design: dict[str, Any] = {"inputs": width, "dropout": dropout, "activation": schedule.recipe.activation}

@@ -67,7 +67,8 @@ class Scale:
 
     def __call__(self, numbers: Numbers) -> Numbers:
         squeezed = KNEE * np.arcsinh((numbers - self.median) / self.spread / KNEE)
-        return np.nan_to_num((squeezed - self.mean) / self.deviation).clip(-LIMIT, LIMIT)
+        standard: Numbers = np.nan_to_num((squeezed - self.mean) / self.deviation).clip(-LIMIT, LIMIT)
+        return standard
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Sentence embeddings, through sentence-transformers."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
@@ -64,9 +65,11 @@ def _create(name: str) -> Any:
         check_hub(name)
     # It takes seconds to import, which a pool without it needn't spend.
     from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging
+    from transformers.utils import logging as bars
 
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    bars.disable_progress_bar()  # type: ignore[no-untyped-call]
+    # It warns of bfloat16 on any CPU, even one on which that is the faster.
+    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
     try:
         try:
             return SentenceTransformer(name, device="cpu", local_files_only=True)

@@ -108,6 +108,8 @@ def _topics(weighted: sparse.csr_array) -> NDArray[np.float16]:
         basis = torch.linalg.qr(by_text @ (by_column @ basis)).Q
     spans = by_column @ basis
     variances, turns = torch.linalg.eigh(spans.T @ spans)
-    turns = (turns * torch.where(variances > 1e-4, variances.rsqrt(), 0)).flip(1)[:, :TOPICS]
+    # The broad topics count for more than the narrow ones. The broadest is only what all texts share.
+    emphasis = (variances / variances[-min(2, len(variances))].clamp_min(1e-4)).clamp(0, 1) ** 0.25
+    turns = (turns * torch.where(variances > 1e-4, variances.rsqrt() * emphasis, 0)).flip(1)[:, :TOPICS]
     topics: NDArray[np.float16] = (spans @ turns).half().numpy()
     return topics

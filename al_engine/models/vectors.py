@@ -58,7 +58,7 @@ def find_landmarks(points: Tensor) -> Tensor:
 
 
 def _mean_of_nearest(points: Tensor, others: Tensor, count: int) -> Tensor:
-    nearest = torch.cat([(chunk @ others.T).topk(count).indices for chunk in points.split(256)])
+    nearest = torch.cat([(chunk @ others.T).topk(count).indices for chunk in torch.split(points, 256)])
     return F.embedding_bag(nearest, others, mode="mean")
 
 
@@ -67,6 +67,8 @@ class VectorEncoder:
     reader: VectorReader
     # The first block of each vector is drawn towards these, which sharpens the pool's clusters.
     landmarks: Tensor = field(default_factory=lambda: torch.empty(0, 0))
+    # What each number of a vector is multiplied by.
+    gains: Tensor = field(default_factory=lambda: torch.ones(1))
     # What builds the network, if there is one.
     design: dict[str, Any] = field(default_factory=dict)
     network: Mlp | None = None
@@ -83,11 +85,13 @@ class VectorEncoder:
             network.load_state_dict({name: torch.from_numpy(array) for name, array in named("mlp.", arrays).items()})
         committee = [[torch.tensor(mask) for mask in masks] for masks in facts["committee"]]
         reader = restore(named("reader.", arrays), facts["reader"])
-        return cls(reader, torch.from_numpy(arrays["landmarks"]), facts["design"], network, committee)
+        landmarks, gains = torch.from_numpy(arrays["landmarks"]), torch.from_numpy(arrays["gains"])
+        return cls(reader, landmarks, gains, facts["design"], network, committee)
 
     def save(self, path: Path) -> None:
         fitted, facts = self.reader.state()
-        arrays = {"landmarks": self.landmarks.numpy()} | {f"reader.{name}": array for name, array in fitted.items()}
+        arrays = {"landmarks": self.landmarks.numpy(), "gains": self.gains.numpy()}
+        arrays |= {f"reader.{name}": array for name, array in fitted.items()}
         if self.network:
             arrays |= {f"mlp.{name}": weight.numpy() for name, weight in self.network.state_dict().items()}
         committee = [[mask.tolist() for mask in masks] for masks in self.committee]
@@ -112,7 +116,7 @@ class VectorEncoder:
             own = vectors[:, : self.landmarks.shape[1]]
             moved = own.lerp(_mean_of_nearest(own, self._landmarks, NEAREST_LANDMARKS), PULL)
             own[:] = F.normalize(moved) * own.norm(dim=1, keepdim=True)
-        return vectors
+        return vectors * self.gains
 
     @torch.no_grad()
     def encode(self, inputs: Rows, report: Callable[[float], None]) -> Rows:
