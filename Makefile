@@ -6,7 +6,7 @@ override SOURCE := $(value SOURCE)
 override CLASSES := $(value CLASSES)
 export SOURCE CLASSES
 
-.PHONY: run setup test check
+.PHONY: run setup test test-postgres check
 
 run: setup
 	@exec $(BIN)/python manage.py run $(if $(SOURCE),"$$SOURCE",--demo) --classes="$$CLASSES" $(if $(PORT),--port=$(PORT)) $(ARGS)
@@ -15,6 +15,9 @@ setup: .venv/installed-demo
 
 test: setup .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-postgres: setup .venv/installed-dev
+	TEST_DATABASE=postgres $(BIN)/pytest tests/platform tests/exchange $(ARGS)
 
 check: setup .venv/installed-dev
 	$(BIN)/ruff check .

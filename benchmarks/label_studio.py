@@ -90,7 +90,7 @@ def label_studio(venv=DEFAULT_VENV, **environment):
         tempfile.TemporaryDirectory() as data,
         serving(command, ENVIRONMENT | {"LABEL_STUDIO_BASE_DATA_DIR": data} | environment, f"{url}/health"),
     ):
-        yield _sign_up(url)
+        yield sign_up(url)
 
 
 def _answers(url):
@@ -100,8 +100,9 @@ def _answers(url):
         return False
 
 
-def _sign_up(url):
-    email, password = "benchmark@example.com", secrets.token_urlsafe(12)
+def sign_up(url, number=0):
+    """Everyone who signs up joins the first user's organisation."""
+    email, password = f"benchmark{number}@example.com", secrets.token_urlsafe(12)
     with requests.Session() as session:
         session.get(f"{url}/user/signup/")
         form = {"email": email, "password": password, "csrfmiddlewaretoken": session.cookies["csrftoken"]}

@@ -21,7 +21,7 @@ def free_port():
 
 def postgres_folder():
     """Debian keeps the server's programs off the PATH."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    found = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
     return found and Path(found).parent
 
 

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # Its parts load when first used, which spares every command a tenth of a second.
 from numpy.typing import NDArray
-from scipy.special import bdtr
 
 from al_engine.assurance.estimates import Mask
 from al_engine.data import Ids
@@ -125,7 +125,7 @@ def loosest(tests: list[Test]) -> Test | None:
 
 def _p_value(errors: int, checks: int, rate: float) -> float:
     """The exact chance of so few errors at that rate. Never 0, so that nothing passes at a level of 0."""
-    return max(float(bdtr(errors, checks, rate)), 1e-300) if errors < checks else 1.0
+    return max(float(scipy.special.bdtr(errors, checks, rate)), 1e-300) if errors < checks else 1.0
 
 
 def _thresholds(reach: int) -> list[int]:
@@ -135,7 +135,7 @@ def _thresholds(reach: int) -> list[int]:
 def _enough_checks(terms: Terms, reach: int) -> int:
     """So that a few errors, or a few skips, don't fail a good model."""
     counts = np.arange(LEAST_CHECKS, max(min(reach // 2, 40 / terms.max_error), LEAST_CHECKS) + 1, 10, dtype=np.int64)
-    chances = bdtr(TOLERATED_ERRORS, counts, terms.max_error * np.clip(1 - counts / reach, 0, 1))
+    chances = scipy.special.bdtr(TOLERATED_ERRORS, counts, terms.max_error * np.clip(1 - counts / reach, 0, 1))
     enough = counts[chances <= terms.risk]
     # A little over, as the loosest thresholds that matter hold nearly all of the checks, and not all.
     return math.ceil(1.03 * enough[0]) if len(enough) else int(counts[-1])

@@ -4,7 +4,6 @@ accuracy     label 500 through the API while the workers retrain, and score the 
 first-queue  seconds from the end of an import to the first queue that the engine chose
 refresh      with 1,000 labels and a retrain running, seconds from a label's commit to a queue that reflects it
 refresh-10x  the same, with ten times the samples
-serving      eight clients each take and label one sample at a time, while the engine runs
 """
 
 import argparse
@@ -15,20 +14,15 @@ import statistics
 import tempfile
 import time
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 from PIL import Image, ImageChops
 
+from benchmarks.platform.filling import truth
 from tests.installation import Installation, wait_until
 
 POOL = "pools/pool/"
-SERVING_SECONDS = 20
-
-
-def truth(key):
-    return key.split("/")[-2]
 
 
 def shifted_copies(folder, archive):
@@ -116,25 +110,6 @@ def refresh(pickwise, folder, source=None):
         print(child.cmdline()[-1], f"peak {peak_megabytes(child):.0f} MB")
 
 
-def serving(pickwise, folder):
-    api = add_pool(pickwise, folder)
-    reflects(api, 0, 0.5)
-    clients = [pickwise.api(f"person{number}") for number in range(8)]
-    stop = time.perf_counter() + SERVING_SECONDS
-
-    def work(client):
-        rounds = []
-        while (started := time.perf_counter()) < stop:
-            (sample,), _ = client.label_next("pool", 1, truth)
-            rounds.append((sample["id"], time.perf_counter() - started))
-        return rounds
-
-    with ThreadPoolExecutor(len(clients)) as threads:
-        ids, times = zip(*itertools.chain(*threads.map(work, clients)), strict=True)
-    assert len(set(ids)) == len(ids) == api("GET", POOL)["labeled"]
-    print(f"{len(ids) / SERVING_SECONDS:.0f} a second, p95 {1000 * statistics.quantiles(times, n=20)[-1]:.0f} ms")
-
-
 def refresh_large(pickwise, folder):
     refresh(pickwise, folder, shifted_copies(folder, pickwise.folder / "shifted.zip"))
 
@@ -160,7 +135,6 @@ if __name__ == "__main__":
         "first-queue": first_queue,
         "refresh": refresh,
         "refresh-10x": refresh_large,
-        "serving": serving,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)

@@ -1,6 +1,6 @@
-"""Each page's time with 100,000 samples: python -m benchmarks.platform.pages FOLDER, where FOLDER is CLASS/FILE.
+"""Each page's time with 1,000,000 samples: python -m benchmarks.platform.pages FOLDER, where FOLDER is CLASS/FILE.
 
-The pool repeats FOLDER's images under new keys. It has metadata, 10,000 labels by five people with 20% overlap, and
+The pool repeats FOLDER's images under new keys. It has metadata, 100,000 labels by five people with 20% overlap, and
 features and predictions for every sample. The times are the server's, over HTTP, for a signed-in admin.
 """
 
@@ -12,52 +12,23 @@ from pathlib import Path
 
 import requests
 
+from benchmarks.platform.filling import fill
 from tests.installation import PASSWORD, Installation
 
 REPEATS = 7
 
 
-def fill(folder, size, labels):
-    from django.db.models.functions import JSONObject, Mod
-
-    from pickwise import bulk
-    from pickwise.exchange.samples import add_source
-    from pickwise.labeling.models import Via
-    from pickwise.labeling.submitting import Row, submit
-    from pickwise.pools.pools import create_pool
-    from pickwise.pools.samples import NewSample, add_samples
-    from tests.factories import make_user, run_jobs
-
-    classes = sorted(path.name for path in folder.iterdir())
-    pool = create_pool(
-        slug="pool", classes=classes, overlap=2, overlap_percent=20, model="cnn", steps=20, input_size=16
-    )
-    add_source(pool=pool, source=folder)
-    originals = list(pool.samples.values_list("key", "file", "width", "height"))
-    copies = (
-        NewSample(f"{number}/{key}", f"{number:x}".ljust(64, "-"), *rest)
-        for number in range(len(originals), size)
-        for key, *rest in [originals[number % len(originals)]]
-    )
-    for chunk in bulk.chunks(copies):
-        add_samples(pool=pool, samples=chunk)
-    pool.samples.update(metadata=JSONObject(station=Mod("id", 20)))
-    chosen = list(pool.samples.order_by("-draw").values_list("key", "draw")[:labels])
-    for person in range(5):
-        keys = [key for key, _ in chosen[person::5]]
-        keys += [key for key, draw in chosen[(person + 1) % 5 :: 5] if pool.answers_needed(draw) > 1]
-        rows = [Row(key=key, label=key.split("/")[-2] if n % 30 else classes[0]) for n, key in enumerate(keys)]
-        submit(pool=pool, user=make_user(f"person{person}", pool), rows=rows, via=Via.PAGE, on_page=True)
-    run_jobs()
-    assert pool.ranking.scored == size
-
-
-def measure(url, name, class_id, sample_id):
+def signed_in(url):
     session = requests.Session()
     session.get(f"{url}/sign-in/")
     form = {"username": "admin", "password": PASSWORD, "csrfmiddlewaretoken": session.cookies["pickwise_csrf"]}
     session.post(f"{url}/sign-in/", form)
     session.headers["X-CSRFToken"] = session.cookies["pickwise_csrf"]
+    return session
+
+
+def measure(url, name, class_id, sample_id):
+    session = signed_in(url)
     filters = ["", "order=unsure", f"label={name}", f"prediction={name}&min_confidence=0.1", "status=open&page=500"]
     filters += ["annotator=person1", "key=123", "metadata=station=7"]
     pages = ["", "label/", "grid/", "review/", *(f"browse/?{query}" for query in filters)]
@@ -69,8 +40,12 @@ def measure(url, name, class_id, sample_id):
         "data/",
         "members/",
         "settings/",
+        "tune/",
     ]
-    calls = [("GET", path, None) for path in ("/", "/people/", "/account/", *(f"/pools/pool/{page}" for page in pages))]
+    calls = [
+        ("GET", path, None)
+        for path in ("/", "/people/", "/account/", "/status/", *(f"/pools/pool/{page}" for page in pages))
+    ]
     calls += [("GET", f"/api/v1/pools/pool/{path}", None) for path in ("", "grid/", "review/", "recent/", "samples/")]
     calls += [
         ("POST", "/api/v1/pools/pool/next/", {"count": 6}),
@@ -83,14 +58,14 @@ def measure(url, name, class_id, sample_id):
             reply = session.request(method, url + path, json=body, allow_redirects=False)
             times.append(time.perf_counter() - started)
             assert reply.status_code == 200, (path, reply.text)
-        print(f"{1000 * statistics.median(times):6.0f} ms  {method} {path}")
+        print(f"{1000 * statistics.median(times):6.0f} ms, first {1000 * times[0]:6.0f} ms  {method} {path}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--size", type=int, default=100_000)
-    parser.add_argument("--labels", type=int, default=10_000)
+    parser.add_argument("--size", type=int, default=1_000_000)
+    parser.add_argument("--labels", type=int, default=100_000)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the pool for another run")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Installation(arguments.keep or scratch) as pickwise:
@@ -100,7 +75,8 @@ def main():
         from pickwise.pools.models import Pool
 
         if is_new:
-            fill(arguments.folder, arguments.size, arguments.labels)
+            quick = {"model": "cnn", "steps": 20, "input_size": 16}
+            fill(arguments.folder, size=arguments.size, labels=arguments.labels, overlap=2, overlap_percent=20, **quick)
         pool = Pool.objects.get()
         pickwise.start()
         time.sleep(10)  # The workers load torch.

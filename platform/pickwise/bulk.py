@@ -4,10 +4,11 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
+from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from numpy.typing import NDArray
@@ -93,9 +94,20 @@ def list_value(connection: BaseDatabaseWrapper, items: Iterable[Any]) -> Any:
 
 
 def integer_columns(queryset: models.QuerySet[Any], *columns: Any) -> NDArray[np.int64]:
-    """A query's integer columns as an array with one row a column."""
-    rows = queryset.values_list(*columns).iterator(chunk_size=20_000)
-    return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, len(columns)).T.copy()
+    """A query's integer columns, which hold no NULL, as an array with one row a column.
+
+    The database joins each into one string, which is read several times as fast as so many rows would be.
+    """
+    connection, names = connections[DEFAULT_DB_ALIAS], [f"c{number}" for number in range(len(columns))]
+    named = {name: models.F(each) if isinstance(each, str) else each for name, each in zip(names, columns, strict=True)}
+    join = "group_concat({})" if connection.vendor == "sqlite" else "string_agg({}::text, ',')"
+    try:
+        sql, values = queryset.values(**named).query.sql_with_params()
+    except EmptyResultSet:
+        return np.empty((len(columns), 0), np.int64)
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {', '.join(map(join.format, names))} FROM ({sql}) AS found", values)
+        return np.stack([np.fromstring(text or "", np.int64, sep=",") for text in cursor.fetchone()])
 
 
 def tally(values: NDArray[np.int64]) -> dict[int, int]:

@@ -26,7 +26,7 @@ def database(url: str, home: Path) -> dict[str, Any]:
             "timeout": 60,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
             # The log otherwise stays as large as the largest transaction made it.
-            " PRAGMA journal_size_limit=67108864",
+            " PRAGMA journal_size_limit=67108864; PRAGMA cache_size=-32000",
         }
     else:
         _need("psycopg", "PostgreSQL")

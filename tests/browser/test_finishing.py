@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 
 from pickwise.pools.models import Pool
 from tests.browser.fixtures import all_saved, assert_accessible, shown_key
-from tests.factories import digits, make_user, run_jobs
+from tests.digits import digits
+from tests.factories import make_user, run_jobs
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -4,7 +4,8 @@ from playwright.sync_api import expect
 from pickwise.jobs.models import Job
 from pickwise.pools.models import Pool
 from tests.browser.fixtures import all_saved, assert_accessible, shown_key, sign_in
-from tests.factories import PASSWORD, answer, digits, make_pool, make_user, noise, publish_ranking, run_jobs
+from tests.digits import digits
+from tests.factories import PASSWORD, answer, make_pool, make_user, noise, publish_ranking, run_jobs
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -4,7 +4,7 @@ import psutil
 from playwright.sync_api import expect
 
 from tests.browser.fixtures import all_saved, shown_key
-from tests.factories import digits
+from tests.digits import digits
 from tests.installation import PASSWORD, Installation, wait_until, write_files
 
 

@@ -10,7 +10,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from tests.factories import digits
+from tests.digits import digits
 from tests.installation import Api, Installation, wait_until, write_files
 from tests.servers import Postgres
 from tests.team import need_servers

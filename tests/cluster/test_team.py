@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from al_engine import load
-from tests.factories import digits
+from tests.digits import digits
 from tests.installation import Api, wait_until
 from tests.team import Team, need_servers
 

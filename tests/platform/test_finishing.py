@@ -14,7 +14,8 @@ from pickwise.jobs import queueing
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning import snapshot
-from tests.factories import add_files, answer, api_for, browser_for, digits, make_pool, make_user, run_jobs
+from tests.digits import digits
+from tests.factories import add_files, answer, api_for, browser_for, make_pool, make_user, run_jobs
 
 pytestmark = pytest.mark.django_db(transaction=True)
 POOL = "/api/v1/pools/digits/"

@@ -17,7 +17,8 @@ from pickwise.learning import control, engine_files, schedule, snapshot, status
 from pickwise.learning.models import serving_version
 from pickwise.pools.models import Pool
 from pickwise.storage import storage
-from tests.factories import add_files, answer, api_for, browser_for, digits, make_pool, make_user, run_jobs
+from tests.digits import digits
+from tests.factories import add_files, answer, api_for, browser_for, make_pool, make_user, run_jobs
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -5,7 +5,7 @@ import sysconfig
 import pytest
 from django.core.management import call_command
 
-from tests.factories import digits
+from tests.digits import digits
 from tests.installation import ROOT, Installation, wait_until, write_files
 from tests.needs import need
 

@@ -61,7 +61,9 @@ class Review(Submitting):
     @extend_schema(operation_id="review_list", parameters=[PageQuery], responses=page_of(DisputedSerializer))
     def get(self, request: Request, slug: str) -> Response:
         """The samples with no majority, and those that someone was unsure of."""
-        return self.page(self.pool.samples.filter(status=Sample.Status.REVIEW), partial(_with_opinions, self))
+        # As a subquery, or SQLite reads the whole pool in order of id.
+        disputed = self.pool.samples.filter(status=Sample.Status.REVIEW).values("pk")
+        return self.page(Sample.objects.filter(pk__in=disputed), partial(_with_opinions, self))
 
     @describe_submission
     def post(self, request: Request, slug: str) -> Response:

@@ -16,7 +16,9 @@ app.conf.update(
     task_ignore_result=True,
     # The sweeper sends again whatever the broker lost, so no request has to wait for it.
     task_publish_retry=False,
-    worker_prefetch_multiplier=1,
+    # With any limit, a message that Redis died before acknowledging fills it for good, and the worker never wakes.
+    # A solo worker still takes one message at a time, as it runs each job in the loop that fetches them.
+    worker_prefetch_multiplier=0,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,

@@ -1,13 +1,14 @@
 """Finding samples by what the database knows of them and by what the model predicts."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from django.db.models import F, Func, Q, QuerySet, TextField, Value
-from django.db.models.functions import Coalesce
-from django.db.models.lookups import Exact, IContains
+from django.db.models.functions import Cast, Coalesce, StrIndex
+from django.db.models.lookups import Exact, GreaterThan, IContains
 from numpy.typing import NDArray
 
 from al_engine.data import Ids
@@ -18,7 +19,7 @@ from pickwise.labeling.models import Action, Answer, Event
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
-from pickwise.pools.models import Sample
+from pickwise.pools.models import NOT_OPEN, Sample
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,16 @@ class _Field(Func):
     output_field = TextField()
 
     def as_sqlite(self, compiler: Any, connection: Any, **more: Any) -> Any:
-        template = "(SELECT CAST(value AS TEXT) FROM json_each(%(expressions)s)"
+        # Otherwise true would be 1.
+        value = "CASE WHEN type IN ('true', 'false') THEN type ELSE CAST(value AS TEXT) END"
+        template = f"(SELECT {value} FROM json_each(%(expressions)s)"
         return self.as_sql(compiler, connection, template=template, arg_joiner=") AS field WHERE field.key = ")
 
 
 def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
     stored = _in_database(classes, wanted)
-    ids, labels = bulk.integer_columns(
-        stored.filter(pk__gt=after) if after else stored, "pk", Coalesce("label", NO_CLASS)
-    )
-    order = np.argsort(ids)
-    ids, labels = ids[order], labels[order]
+    ids = np.sort(bulk.integer_columns(stored.filter(pk__gt=after) if after else stored, "pk")[0])
+    labels = _labels(classes, ids)
 
     best = rankings.best(rankings.predictions(classes.pool, rankings.latest(classes.pool)), classes)
     _, predictions, confidences = best.of(ids)
@@ -93,6 +93,13 @@ def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
     return Matches(ids[keep], labels[keep], predictions[keep], confidences[keep])
 
 
+def _labels(classes: Classes, ids: Ids) -> Ids:
+    """A second query, so that each is answered from an index alone."""
+    labelled, given = bulk.integer_columns(Sample.objects.filter(label__in=list(classes.by_id)), "pk", "label")
+    order = np.argsort(labelled)
+    return rankings.Best(labelled[order], given[order], np.ones(len(order), np.float32)).of(ids).classes
+
+
 def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
     samples = Sample.objects.filter(pool=classes.pool)
     if wanted.label:
@@ -100,7 +107,7 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
     if wanted.status:
         samples = samples.filter(status=wanted.status)
     if wanted.source:
-        samples = samples.filter(source=wanted.source)
+        samples = samples.filter(source=wanted.source, status__in=NOT_OPEN)
     if wanted.key:
         samples = samples.filter(key__icontains=wanted.key)
     if words := kinds.folded(wanted.search).split():
@@ -114,5 +121,14 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
         name, equals, value = condition.partition("=")
         if not equals:
             raise InputError(f"Write a metadata filter as name=value, not {condition!r}.")
-        samples = samples.filter(Exact(_Field(F("metadata"), Value(name.strip())), value.strip()))
+        samples = _with_field(samples, name.strip(), value.strip())
     return samples
+
+
+def _with_field(samples: QuerySet[Sample], name: str, value: str) -> QuerySet[Sample]:
+    # Parsing is the slow part. Words that JSON doesn't escape are first looked for as `json.dumps` writes them.
+    if re.fullmatch(r"[\w .-]+", name + value, re.ASCII):
+        text = Cast("metadata", TextField())
+        found = [GreaterThan(StrIndex(text, Value(f'"{name}": {form}')), 0) for form in (f'"{value}"', value)]
+        samples = samples.filter(Q(found[0]) | Q(found[1]))
+    return samples.filter(Exact(_Field(F("metadata"), Value(name)), value))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Func, IntegerField, OuterRef, Q, QuerySet, Subquery
 
 from pickwise.accounts.models import User
 from pickwise.labeling import agreement, offering
 from pickwise.labeling.models import Action, Answer, Event
-from pickwise.pools.models import ANSWERED, NOT_OPEN, WANTED, Pool, Sample, Source
+from pickwise.pools.models import ANSWERED, MAY_HAVE_A_LABEL, NOT_OPEN, WANTED, LabelClass, Pool, Sample, Source
 
 # A person's pace is measured over the pool's latest labels, leaving out their breaks.
 PACE_LABELS = 2000
@@ -47,17 +47,21 @@ class Person:
 
 
 def of_pools(pools: list[Pool]) -> list[Progress]:
-    answered = Sample.objects.filter(pool__in=pools, status__in=NOT_OPEN)
     by_status: dict[int, Counter[str]] = defaultdict(Counter)
-    by_class: dict[int, Counter[int]] = defaultdict(Counter)
-    for pool_id, status, label_id, count in answered.values_list("pool", "status", "label").annotate(Count("pk")):
-        by_status[pool_id][status] += count
-        if label_id and status != Sample.Status.MODEL:
-            by_class[pool_id][label_id] += count
+    by_class: dict[int, dict[int, int]] = defaultdict(dict)
+    # Each query counts in the order of an index, so nothing is sorted.
+    answered = Sample.objects.filter(pool__in=pools, status__in=NOT_OPEN)
+    for pool_id, status, count in answered.values_list("pool", "status").annotate(count=Count("*")):
+        by_status[pool_id][status] = count
+    labelled = Sample.objects.filter(label=OuterRef("pk"), status__in=MAY_HAVE_A_LABEL)
+    size = Subquery(labelled.values(count=Func(template="COUNT(*)", output_field=IntegerField())))
+    for pool_id, class_id, count in LabelClass.objects.filter(pool__in=pools).values_list("pool", "pk", size):
+        if count:
+            by_class[pool_id][class_id] = count
     for pool in pools:
         by_status[pool.pk][Sample.Status.OPEN.value] = pool.sample_count - by_status[pool.pk].total()
     return [
-        Progress(pool.sample_count, {s: by_status[pool.pk][s] for s in Sample.Status.values}, dict(by_class[pool.pk]))
+        Progress(pool.sample_count, {s: by_status[pool.pk][s] for s in Sample.Status.values}, by_class[pool.pk])
         for pool in pools
     ]
 

@@ -28,6 +28,7 @@ from pickwise.storage import storage
 
 State = Certification.State
 CHOICES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+LABELLED_AT_ONCE = 20_000
 PREDICTIONS = "predictions.safetensors"
 
 
@@ -185,11 +186,11 @@ def _require(certification: Certification, *states: str) -> None:
 
 def _label(classes: Classes, ids: Ids, class_ids: Ids) -> None:
     pool = classes.pool
-    for class_id in np.unique(class_ids).tolist():
-        for chunk in bulk.chunks(ids[class_ids == class_id].tolist()):
-            Sample.objects.filter(pk__in=chunk).update(
-                model_label=class_id, label=class_id, status=Sample.Status.MODEL, source=Source.MODEL
-            )
+    by_model = {"status": Sample.Status.MODEL.value, "source": Source.MODEL.value}
+    # Neighbouring rows together, so that each page of the table is written once.
+    for rows in np.array_split(np.argsort(ids), len(ids) // LABELLED_AT_ONCE + 1):
+        for pk in np.unique(class_ids[rows]).tolist():
+            bulk.update(Sample, ids[rows[class_ids[rows] == pk]].tolist(), model_label_id=pk, label_id=pk, **by_model)
     pool.certified_at = pool.sequence
     pool.save(update_fields=["certified_at"])
 

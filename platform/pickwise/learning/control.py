@@ -8,14 +8,16 @@ from typing import Any
 from django.conf import settings
 
 from al_engine.errors import InputError
+from pickwise import bulk
 from pickwise.jobs import queueing
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import settling
+from pickwise.labeling.models import Answer, Event, Lease, Suspect
 from pickwise.learning.models import ModelVersion
 from pickwise.pools import pools
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import Pool
+from pickwise.pools.models import Content, Pool, Sample
 
 ENGINE_JOBS = ("train", "refresh")
 # A job that was under way may write some more files before it learns that its pool is gone.
@@ -77,4 +79,7 @@ def delete_pool(*, pool: Pool) -> None:
             invited.invitation.delete()
         for delay in (0, STRAGGLERS_SECONDS):
             queueing.enqueue("remove-files", folder=pool.storage_prefix, delay=delay)
+        # Django would load every sample to find what hangs on it.
+        for model in (Content, Answer, Lease, Suspect, Event, Sample):
+            bulk.delete(model, "pool_id", [pool.pk])
         pool.delete()

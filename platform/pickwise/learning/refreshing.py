@@ -9,6 +9,7 @@ from pickwise.labeling import leasing, rankings, scoring
 from pickwise.learning import engine_files, history, schedule, snapshot
 from pickwise.learning.models import ModelVersion, serving_version
 from pickwise.pools.locking import locked
+from pickwise.pools.models import Pool, Source
 
 SHORTEST_QUEUE, LONGEST_QUEUE = 100, 1000
 
@@ -32,10 +33,10 @@ def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion
     holdouts = version.learnt_without(pool.holdouts)
     (pending,) = bulk.integer_columns(leasing.live_leases(pool).filter(in_grid=False), "sample")
     # Long enough to last until the next refresh, at the rate that samples are being taken.
-    demand = 2 * len(pending) + (min(sequence - last.sequence, 200) if last else 0)
+    demand = 2 * len(pending) + (_answers_since(pool, last.sequence) * 3 // 2 if last else 0)
     count = min(max(demand, SHORTEST_QUEUE), LONGEST_QUEUE)
     askable = current.askable()
-    ranking = current.learner.refresh(
+    ranking = current.ranker.refresh(
         version.info, current.labels, askable=askable[~np.isin(askable, pending)], pending=pending, count=count
     )
     predictions = rankings.store_predictions(pool, ranking.predictions, ranking.words)
@@ -43,3 +44,9 @@ def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion
         rankings.publish(pool=pool, ranking=ranking, sequence=sequence, holdouts=holdouts, predictions=predictions)
         history.keep_checkpoint(pool, ranking.predictions, len(current.labels.ids), holdouts)
     scoring.prune(pool, keep=[predictions, last.predictions if last else ""])
+
+
+def _answers_since(pool: Pool, sequence: int) -> int:
+    """Imports take nothing from the queue."""
+    recent = pool.events.filter(sequence__gt=max(sequence, pool.sequence - LONGEST_QUEUE))
+    return recent.filter(source=Source.HUMAN).count()

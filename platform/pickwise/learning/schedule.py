@@ -27,13 +27,13 @@ def retrain_is_next(snapshot: Snapshot, newest: ModelVersion) -> bool:
     had_its_turn = newest.serving and timezone.now() > newest.created_at + timedelta(seconds=newest.info.seconds)
     if newest.covers != snapshot.fingerprint and not had_its_turn:
         return False
-    return snapshot.learner.retrain_due(newest.info, snapshot.labels, paused=_until_pause(snapshot) <= timedelta())
+    return snapshot.ranker.retrain_due(newest.info, snapshot.labels, paused=_until_pause(snapshot) <= timedelta())
 
 
 def ask_for_training(snapshot: Snapshot) -> None:
     newest, wait = newest_version(snapshot), timedelta()
     if newest and newest.covers == snapshot.fingerprint and not retrain_is_next(snapshot, newest):
-        if not snapshot.learner.retrain_due(newest.info, snapshot.labels, paused=True):
+        if not snapshot.ranker.retrain_due(newest.info, snapshot.labels, paused=True):
             return
         wait = _until_pause(snapshot)
     last = Job.objects.filter(pool_id=snapshot.pool.pk, name="train").exclude(state=Job.State.QUEUED).last()

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from django.db.models import Max
 
 from al_engine import features
-from al_engine.data import ModelInfo
+from al_engine.data import Ids, ModelInfo
 from pickwise.jobs import health
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Ranking
 from pickwise.learning import engine_files
 from pickwise.learning.models import serving_version
+from pickwise.pools.classes import Classes
 from pickwise.pools.models import Pool, Sample
+
+MOST_COMPARED = 100_000
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,23 @@ def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:
     # A check's neighbours would give its prediction away.
     if version is None or sample.pk in pool.check_ids:
         return []
-    ids = features.nearest(engine_files.fetch(pool), version.info.version, sample.pk, count).tolist()
+    ids = features.nearest(
+        engine_files.fetch(pool), version.info.version, sample.pk, count, among=_likeliest(pool, sample)
+    ).tolist()
     found = Sample.objects.exclude(role=Sample.Role.CHECK).in_bulk(ids)
     return [found[pk] for pk in ids if pk in found]
+
+
+def _likeliest(pool: Pool, sample: Sample) -> Ids | None:
+    """In a large pool, the samples worth comparing: first those of its predicted class with the closest confidence."""
+    if pool.sample_count <= MOST_COMPARED:
+        return None
+    best = rankings.best(rankings.predictions(pool, rankings.latest(pool)), Classes(pool))
+    if len(best.ids) <= MOST_COMPARED:
+        return None
+    _, (own_class,), (own_confidence,) = best.of(np.array([sample.pk]))
+    gaps = (best.classes != own_class) + np.abs(best.confidences - own_confidence)
+    return np.sort(best.ids[np.argpartition(gaps, MOST_COMPARED)[:MOST_COMPARED]])
 
 
 def _state(pool: Pool, training: list[Job], ranking: Ranking | None) -> str:

@@ -51,12 +51,13 @@ class Command(base.Command):
         pool = _add(Path(source).expanduser(), classes) if source else _add_demo() if options["demo"] else None
         with Supervisor() as supervisor:
             supervisor.start("web", f"--host={host}", f"--port={port}")
-            for queue in QUEUES:
-                supervisor.start("worker", f"--queues={queue}")
             origin = address.url(host, port)
             link, secret = origin + (reverse("label", args=[pool.slug]) if pool else "/"), invite_first_admin()
             connection.close()
             _wait_for(origin)
+            # Only now, as they take the processor for seconds to load torch.
+            for queue in QUEUES:
+                supervisor.start("worker", f"--queues={queue}")
             print(f"\nPickwise is running at {link}\nIts data is in {settings.HOME}. Ctrl-C stops it.")
             if secret:
                 link = origin + reverse("join", args=[secret])
