@@ -15,5 +15,5 @@ def pushed_uphill(inputs: Tensor, gradients: Tensor, distance: float) -> Tensor:
     To first order, the loss there is the loss plus a penalty on that gradient's length. Unlike the penalty itself
     it needs no second derivative, which fused attention lacks.
     """
-    uphill = F.normalize(gradients.flatten(1), eps=1e-30).reshape(inputs.shape) * inputs[0].numel() ** 0.5
+    uphill: Tensor = F.normalize(gradients.flatten(1), eps=1e-30).reshape(inputs.shape) * inputs[0].numel() ** 0.5
     return (inputs + distance * inputs.std() * uphill).detach()

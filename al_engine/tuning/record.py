@@ -64,7 +64,7 @@ class Record:
     def from_json(cls, values: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
         baseline, verdict = values["baseline"], values["verdict"]
-        parts = {
+        parts: dict[str, Any] = {
             "baseline": baseline and Baseline(**baseline),
             "trials": [Trial(**trial) for trial in values["trials"]],
             "verdict": verdict and Verdict(**verdict),

@@ -170,4 +170,5 @@ def test_the_dashboard_names_a_fault_and_a_diverged_run_leaves_the_model_alone(m
     monkeypatch.setattr(runs, "TRIES", 1)
     assert "That run was dropped" in dashboard_after(recipe={"step_size": 1000})
     assert serving_version(pool).info.version == good.info.version
+    assert serving_version(pool).learnt_without(good.holdouts + 1) == good.holdouts
     assert rankings.predictions(pool, rankings.latest(pool)).classes.tolist() == guesses

@@ -13,12 +13,11 @@ from al_engine.assurance.estimates import usable_prefix
 from al_engine.data import Labels
 from al_engine.tuning import LEAST_VALIDATION
 from pickwise import bulk
-from pickwise.pools.models import MAY_HAVE_A_LABEL, UNANSWERED, Pool, Sample
+from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, UNANSWERED, Pool, Sample
 
 REASON = "Chosen at random to compare ways of training, so it has no suggestion."
 # The run is this share of the labels, within bounds. The lower one leaves room for some to be skipped.
 SHARE, SHORTEST, LONGEST = 0.3, LEAST_VALIDATION * 6 // 5, 3000
-USABLE_ROLES = (Sample.Role.TRAIN, Sample.Role.VALIDATION)
 NO_LABEL = -1
 
 
@@ -35,7 +34,7 @@ class Validation:
 
 
 def of_pool(pool: Pool) -> Validation:
-    known = Q(role__in=USABLE_ROLES, status__in=MAY_HAVE_A_LABEL, label__isnull=False)
+    known = Q(role__in=LEARNT_FROM, status__in=MAY_HAVE_A_LABEL, label__isnull=False)
     label = Case(When(known, then="label_id"), default=NO_LABEL, output_field=BigIntegerField())
     ids, classes = bulk.integer_columns(_run(pool), "pk", label)
     labelled = classes != NO_LABEL
@@ -52,7 +51,7 @@ def record(ids: Collection[int]) -> None:
 def next_in_line(pool: Pool, available: QuerySet[Sample], *, leased: Collection[int]) -> Iterator[Sample]:
     """Gives each its role as it is taken. Needs the pool's lock."""
     run = list(_run(pool).values_list("pk", flat=True))
-    waiting = available.filter(pk__in=run, status__in=UNANSWERED, role__in=USABLE_ROLES)
+    waiting = available.filter(pk__in=run, status__in=UNANSWERED, role__in=LEARNT_FROM)
     for sample in waiting.order_by("draw"):
         if sample.pk not in leased:
             record([sample.pk])

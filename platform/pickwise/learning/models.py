@@ -48,7 +48,7 @@ class ModelVersion(models.Model):
 
     def learnt_without(self, holdouts: int) -> int:
         """Given a last layer fitted after so many holdouts. A trained network remembers what it was trained on."""
-        return min(self.holdouts, holdouts) if self.info.losses else holdouts
+        return min(self.holdouts, holdouts) if self.info.losses or self.run else holdouts
 
 
 class Checkpoint(models.Model):

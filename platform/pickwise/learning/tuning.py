@@ -17,7 +17,7 @@ from pickwise.labeling import validating
 from pickwise.learning import control
 from pickwise.learning.models import Tuning, serving_version
 from pickwise.pools.locking import locked
-from pickwise.pools.models import MAY_HAVE_A_LABEL, Pool
+from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, Pool
 
 # A useful search takes about as long as this many training runs.
 RUNS_A_SEARCH = 15
@@ -50,8 +50,7 @@ def shortfall(validation: validating.Validation) -> str:
         return f"This pool is too small to spare the {LEAST_VALIDATION} random samples that Tune compares recipes on."
     return (
         "Tune compares recipes on random samples, because the ones that the model asked about would favour any change. "
-        f"{validation.unlabelled:,} of its {validation.size:,} have no label yet. Choose “Label validation samples” on "
-        "the pool's Tune page. The model learns from those labels too."
+        f"{validation.unlabelled:,} of those need a label first. The model will learn from them too."
     )
 
 
@@ -60,7 +59,8 @@ def start(*, pool: Pool, method: str = METHODS[0], seconds: float | None = None)
     check_request(method, seconds)
     validation = validating.of_pool(pool)
     if problem := shortfall(validation):
-        raise InputError(problem)
+        way = " Choose “Label validation samples” on the pool's Tune page, or ask the API's next/ for validation_only."
+        raise InputError(problem + way * validation.can_be_enough)
     labels = _training_labels(pool, validation.labels)
     check_labels(labels, validation.labels)
     with locked(pool):
@@ -112,7 +112,7 @@ def _packed(labels: Labels) -> bytes:
 def _training_labels(pool: Pool, validation: Labels) -> Labels:
     """None from the reserve, where the audit draws its samples."""
     labelled = pool.samples.filter(
-        status__in=MAY_HAVE_A_LABEL, draw__gte=pool.reserve, role__in=validating.USABLE_ROLES, label__isnull=False
+        status__in=MAY_HAVE_A_LABEL, draw__gte=pool.reserve, role__in=LEARNT_FROM, label__isnull=False
     )
     labels = Labels(*bulk.integer_columns(labelled, "pk", "label"))
     return labels.among(np.setdiff1d(labels.ids, validation.ids)).thinned(MOST_LABELS)

@@ -33,8 +33,7 @@ def dashboard(request: HttpRequest, access: Access) -> Context:
         routine = Q(state=Job.State.DONE) & ~Q(key="") | Q(name="refresh", state__in=LIVE)
         jobs = Job.objects.filter(pool_id=pool.pk).exclude(routine)
         versions = list(pool.versions.order_by("-pk")[:20])
-        # A version that kept the previous network, after a run that diverged, has no curve of its own.
-        trained = [each.info for each in versions if each.info.losses and not (each.run and each.run.diverged)]
+        trained = [info for version in versions if (info := version.info).losses]
         run = versions[0].run if versions else None
         top = max((max(info.losses) for info in trained[:CURVES_SHOWN]), default=0) or 1
         context |= {

@@ -17,7 +17,8 @@ SWITCH = [("true", "On"), ("false", "Off")]
 def tune(request: HttpRequest, access: Access) -> Context:
     pool = access.pool
     validation, depth = validating.of_pool(pool), tuning.depth(pool)
-    latest, *earlier = [*tuning.tunings(pool)[:TUNINGS_SHOWN]] or [None]
+    earlier = list(tuning.tunings(pool)[:TUNINGS_SHOWN])
+    latest = earlier.pop(0) if earlier else None
     trials = sorted(latest.record.trials if latest else [], key=lambda trial: trial.standing, reverse=True)
     return {
         "validation": validation,
