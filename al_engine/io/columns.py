@@ -1,5 +1,6 @@
 """What each column of a table of samples is for. An id, a label or a column of our own is never a feature."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,8 +22,9 @@ TEXT_HEADINGS = ("text", "answer", "response", "comment", "message", "review", "
 ID_HEADINGS = ("key", "id", "uuid")
 # What data frames call the column that numbers their rows. Each file's starts again, so it makes no key.
 NUMBERING_HEADINGS = ("index", "unnamed0", "column1", "rownames")
-# A cell of prose has at least this many bytes, on average.
-PROSE_BYTES = 25
+# A cell of prose has at least this many bytes of letters, on average.
+PROSE_BYTES = 20
+NOT_WORDS = re.compile(r"(?a:\b[a-zA-Z]*\d\w*)|[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,8 @@ class Header:
         return [cell for row in self.top if not numbers.is_missing(cell := row.cells[place][:1000])]
 
     def _bytes(self, place: int) -> float:
-        return fmean([len(cell.encode(errors="replace")) for cell in self._cells(place)] or [0])
+        """Of letters, so that dates and codes count for little."""
+        return fmean([len(NOT_WORDS.sub("", cell).encode(errors="replace")) for cell in self._cells(place)] or [0])
 
     def _is_numeric(self, place: int) -> bool:
         return not np.isnan(numbers.parse_numbers(self._cells(place), ".")).any()

@@ -12,8 +12,9 @@ from al_engine.errors import InputError
 from al_engine.io import limits
 from al_engine.io.texts import TextFile
 
-START = re.compile(r'\s*(\[\s*(\{|\]\s*$)|\{\s*["}])')
-GAP = re.compile(r"[\s\ufeff]*")
+# Comments and Markdown's fences count as space.
+GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//|```).*)*+")
+START = re.compile(GAP.pattern + r'(\[\s*(\{|\]\s*$)|\{\s*["}])')
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
 
 Item = dict[str, Any]
@@ -65,7 +66,7 @@ class Records:
     @cached_property
     def _whole(self) -> list[tuple[int, Any]] | None:
         """The objects of a file that isn't JSON Lines."""
-        first = next(line.strip() for line in self.text.head if line.strip())
+        first = next(line.strip() for line in self.text.head if not GAP.fullmatch(line))
         return None if first.startswith("{") and first.endswith("}") else list(_values(self.text.read(), 1))
 
     def _by_line(self) -> Iterator[tuple[int, Any]]:

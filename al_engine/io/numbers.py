@@ -1,7 +1,8 @@
-"""Numbers as people write them in tables: 1.5, 1,5, 1,234.5, 1.234,5, 1 234,5, 12% or $3."""
+"""Numbers as people write them in tables: 1.5, 1,5, 1,234.5, 1.234,5, 1 234,5, 12%, $3 or (4.50)."""
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -13,6 +14,7 @@ Cell = str | float | None
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", "–", "—", ".", "#div/0!", "#value!"))
 DECORATION = str.maketrans({"−": "-", "٫": ".", "٬": None} | dict.fromkeys("$€£¥%"))
 SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
+ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # By the decimal mark: a number whose thousands are set apart by the other mark.
 GROUPED = {
@@ -41,7 +43,8 @@ def parse_numbers(cells: Iterable[Cell], mark: str) -> NDArray[np.float64]:
 
 
 def _bare(text: str) -> str:
-    return SPACED_THOUSANDS.sub("", text.translate(DECORATION).strip())
+    text = SPACED_THOUSANDS.sub("", unicodedata.normalize("NFKC", text).translate(DECORATION).strip())
+    return ACCOUNTANTS_MINUS.sub(r"-\1\2", text)
 
 
 def _is_plain(text: str, mark: str) -> bool:

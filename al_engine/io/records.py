@@ -75,7 +75,8 @@ def likely_kind(path: Path) -> str:
 def text_content(text: str) -> bytes:
     if len(text) > limits.MAX_CHARACTERS:
         raise InputError(f"It has {len(text):,} characters, over the limit of {limits.MAX_CHARACTERS:,} for a sample.")
-    return storable(text).encode()
+    # Exports of fixed width pad their texts.
+    return storable(text.rstrip("\0")).encode()
 
 
 def digest_of(content: bytes) -> str:
@@ -84,7 +85,7 @@ def digest_of(content: bytes) -> str:
 
 
 def text_digest(text: str) -> str:
-    return digest_of(storable(text).encode())
+    return digest_of(text_content(text[: limits.MAX_CHARACTERS]))
 
 
 def row_content(cells: Mapping[str, str]) -> bytes:
@@ -129,7 +130,10 @@ class SampleTable:
             headers = _likely_headers(content, named or Columns())
         self._content, self._headers = content, list(map(_tidied, headers))
         table = self._table()
-        self.header = Header(table.columns, list(islice(table.rows, TOP_ROWS)))
+        top = list(islice(table.rows, TOP_ROWS))
+        # Below its header, Qualtrics has a row of the questions and a row of their ids.
+        self._skipped = 2 * any(row.cells[0].startswith('{"ImportId":') for row in top[1:2])
+        self.header = Header(table.columns, top[self._skipped :])
         if not self.header.top:
             raise InputError(f"It has a header, {tables.quoted(', '.join(table.columns))}, and no rows below it.")
 
@@ -137,7 +141,7 @@ class SampleTable:
         return self.header.lay_out(with_text=kind == "text", chosen=chosen, usual=usual or Columns())
 
     def rows(self) -> Iterator[Row]:
-        return self._table().rows
+        return islice(self._table().rows, self._skipped, None)
 
     def records(self, layout: Layout, name: str) -> Iterator[Record]:
         """Without an id column, the seventh row has the key `name:7`."""
@@ -166,10 +170,11 @@ class SampleTable:
 
 
 def _likely_headers(content: TextFile | tables.Sheets, named: Columns) -> list[list[str]]:
-    first = content.head[0].strip() if isinstance(content, TextFile) and content.head else ""
+    lines = [line.strip().strip('"') for line in content.head[:5]] if isinstance(content, TextFile) else []
     # Below one such name, the commas are all in the texts.
-    if first.strip('"').casefold() in (*TEXT_HEADINGS, (named.text or "text").casefold()):
-        return [[first.strip('"')]]
+    for number, line in enumerate(lines):
+        if line.casefold() == (named.text or "text").casefold() or (not number and line.casefold() in TEXT_HEADINGS):
+            return [[line]]
     likely = tables.likely_headers(content)
     names = [name for name in (named.id, named.text, named.label) if name]
     headers = [header for header in likely if all(positions(header, [name]) for name in names)] or likely

@@ -1,6 +1,7 @@
 """CSV, TSV, workbooks and JSON records as one kind of table, whose cells are all text."""
 
 import csv
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -23,6 +24,8 @@ csv.field_size_limit(limits.MAX_FILE_BYTES)
 DELIMITERS = ",;\t|"
 # In a table of one column, commas are part of the text.
 NO_DELIMITER = "\uffff"
+# Excel's hint of the delimiter, and the fences around a table that was pasted from Markdown.
+WRAPPING = re.compile(r"sep=.?|```\w*")
 HEADER_WITHIN = 100
 # A workbook is a zip too.
 WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
@@ -135,7 +138,7 @@ def _filled(lines: Iterable[Line]) -> Iterator[Line]:
             raise InputError(f"The table has more than {limits.MAX_ROWS:,} rows, which is the limit. Split it.")
         if len(cells) > limits.MAX_COLUMNS:
             raise InputError(f"Row {number} has more than {limits.MAX_COLUMNS:,} columns, which is the limit.")
-        if any(map(str.strip, cells)):
+        if any(map(str.strip, cells)) and not (len(cells) < 3 and WRAPPING.fullmatch("".join(cells).strip())):
             yield number, cells
 
 

@@ -74,10 +74,11 @@ def assert_accessible(page):
 
 
 def shown_key(page, other_than=None):
-    """The key of the sample on the labelling page, once its image is on the screen."""
+    """The key of the sample on the labelling page, once it is on the screen."""
     script = """(last) => {
         const stage = document.getElementById("stage"), image = stage?.querySelector("img");
-        return image?.complete && image.naturalWidth && stage.dataset.key !== last && stage.dataset.key;
+        const ready = stage?.querySelector(".reader") || (image?.complete && image.naturalWidth);
+        return ready && stage.dataset.key !== last && stage.dataset.key;
     }"""
     page.locator("#stage").wait_for()
     return wait_until(lambda: page.evaluate(script, other_than), 20, every=0.01)

@@ -1,5 +1,6 @@
 import json
 import math
+from itertools import count
 
 import pytest
 
@@ -38,8 +39,12 @@ def read(tmp_path):
         workbook([["Spring survey"], *ROWS]),
         "\n".join(map(json.dumps, OBJECTS)),
         json.dumps(OBJECTS, indent=2),
+        "```json\n// Spring\n" + "\n".join(map(json.dumps, OBJECTS)) + "\n```\n",
+        f"```csv\n{CLEAN}```\n",
+        "sep=;\r\n" + SEMICOLONS.replace("merci", "merci\0\0"),
+        CLEAN.replace("\n", '\nId,Why?,,Where?\n"{""ImportId"":""_recordId""}",b,c,d\n', 1),
     ],
-    ids=range(9),
+    ids=count(),
 )
 def test_a_table_reads_the_same_however_it_was_saved(read, data):
     assert [record[:4] for record in read(data)] == [
@@ -130,6 +135,7 @@ def test_a_folder_gives_a_text_for_each_file_with_its_folder_as_the_label(tmp_pa
         ({"a.csv": CLEAN}, "a.csv", "text"),
         ({"a.csv": "id,Q1\n1,The bus was late again and nobody said why\n"}, "a.csv", "text"),
         ({"a.csv": "id,x,colour\n1,2,red\n"}, "a.csv", "table"),
+        ({"a.csv": "x,at,hash\n1,2024-01-15T10:22:33.123456+00:00," + "fedcba90" * 8}, "a.csv", "table"),
         ({"a/1.txt": "words"}, ".", "text"),
         ({"boxes/1.txt": "0 1 2", "images/1.png": ""}, ".", "image"),
     ],
@@ -142,7 +148,7 @@ def test_a_source_suggests_its_kind(tmp_path, files, source, kind):
     ("cells", "expected"),
     [
         (["1,5", "1.234,5", "1.234", "1 234,5", "-3"], [1.5, 1234.5, 1234, 1234.5, -3]),
-        (["2.5", "1,234", "1,234,567", "1e3", "12%", "$4"], [2.5, 1234, 1234567, 1000, 12, 4]),
+        (["2.5", "1,234", "1,234,567", "1e3", "12%", "$4", "(3.5)", "2-"], [2.5, 1234, 1234567, 1000, 12, 4, -3.5, -2]),
         (["0,125", "2,250", "3.5"], [0.125, 2.25, 3.5]),
         (["NA", "", None, "inf", "red", "1,2,3", 2.5], [None] * 6 + [2.5]),
     ],

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from django.db.models import QuerySet
+from django.db.models.functions import Length
 
 from al_engine.io.labels.rows import Columns
 from pickwise import bulk
@@ -18,6 +19,7 @@ from pickwise.storage import storage
 # Accents, and the vowel marks of Hebrew and Arabic, which people leave out when they search.
 MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f]")
 TEXTS_AT_ONCE = 1000
+LINE_CHARACTERS = 120
 TABLE_FORMATS = "CSV, TSV, Excel or JSON Lines, whose columns you then choose."
 
 
@@ -35,8 +37,7 @@ class Kind:
     # What a page shows many samples in: "Grid" or "List".
     many: str
     # The heights of its tiles or lines, in pixels.
-    sizes: Sequence[tuple[int, str]] = ((36, "One line"), (56, "Two lines"), (140, "Six lines"), (300, "Long texts"))
-    usual_size = 56
+    sizes: Sequence[tuple[int, str]]
     # Whether samples are files in storage, and not `Content` in the database.
     in_files = False
     # Whether a copy of an answered sample is still asked about, once nothing else is left.
@@ -75,6 +76,9 @@ class Kind:
         """A sample's content in a table."""
         return []
 
+    def usual_size(self, pool: Pool) -> int:
+        return self.sizes[1][0]
+
     def searchable(self, text: str) -> str | None:
         """`Content.folded`."""
         return None if text.isascii() else folded(text)
@@ -88,7 +92,7 @@ class Kind:
 class Images(Kind):
     title, plural, unit, many = "Images", "images", "file", "Grid"
     description = "Photos, scans or microscope images"
-    sizes, usual_size = ((84, "Small"), (120, "Medium"), (200, "Large")), 120
+    sizes = ((84, "Small"), (120, "Medium"), (200, "Large"))
     in_files = True
     asks_about_copies = False
     address = "image"
@@ -111,6 +115,7 @@ class Images(Kind):
 class Texts(Kind):
     title, plural, unit, many = "Texts", "texts", "text", "List"
     description = "Survey answers, messages or documents"
+    sizes = ((36, "One line"), (56, "Two lines"), (140, "Six lines"), (300, "Long texts"))
     content_type, suffix = "text/plain; charset=utf-8", ".txt"
     sources = "a table, .txt files, a folder or a zip"
     formats = TABLE_FORMATS
@@ -127,6 +132,14 @@ class Texts(Kind):
     def cells(self, pool: Pool, text: str) -> list[str]:
         return [text]
 
+    def usual_size(self, pool: Pool) -> int:
+        """One that shows nine texts in ten whole, if any does."""
+        lengths = sorted(pool.contents.order_by("pk").values_list(Length("text"), flat=True)[:200]) or [0]
+        long = lengths[len(lengths) * 9 // 10]
+        return next(
+            (size for size, _ in self.sizes if long <= LINE_CHARACTERS * ((size - 10) // 20)), self.sizes[-1][0]
+        )
+
     def label_columns(self, pool: Pool, key: str, label: str) -> Columns:
         return replace(super().label_columns(pool, key, label), text=self.columns(pool)[0])
 
@@ -134,7 +147,7 @@ class Texts(Kind):
 class Rows(Kind):
     title, plural, unit, many = "Rows of a table", "rows", "row", "List"
     description = "Records with numbers and categories"
-    sizes, usual_size = ((32, "Small"), (44, "Large")), 32
+    sizes = ((28, "Small"), (34, "Medium"), (46, "Large"))
     content_type, suffix = "application/json", ".json"
     sources = "a table"
     formats = TABLE_FORMATS

@@ -51,7 +51,7 @@ def sample(request: HttpRequest, access: Access, id: int) -> Context:
     history = described_events(classes, list(with_names(found.events.order_by("sequence"))))
     return {
         "classes": classes,
-        "sample": described(classes, [found], highlight=True)[0],
+        "sample": described(classes, [found], highlight=pool.suggestions and found.role == Sample.Role.TRAIN)[0],
         "metadata": list(found.metadata.items()),
         "status": found.get_status_display(),
         "guesses": rankings.guesses(rankings.predictions(pool, rankings.latest(pool)), classes, [id])[0],

@@ -3,6 +3,7 @@
 from django.http import HttpRequest
 
 from pickwise.api.classes import ClassSerializer
+from pickwise.pools import kinds
 from pickwise.pools.access import Access
 from pickwise.pools.models import Role
 from pickwise.web.base import Context, pool_page
@@ -24,4 +25,4 @@ def review(request: HttpRequest, access: Access) -> Context:
 
 @pool_page("pool/grid.html", Role.ANNOTATOR)
 def grid(request: HttpRequest, access: Access) -> Context:
-    return _classes(access)
+    return {**_classes(access), "size": kinds.of(access.pool).usual_size(access.pool)}
