@@ -119,7 +119,10 @@ def test_it_changes_nothing_once_cancelled_or_overtaken(monkeypatch, event):
     run_jobs("tune")
     pool.refresh_from_db()
     assert pool.recipe == BAD
-    assert pool.tunings.get().state == ("cancelled" if event == "cancel" else "failed")
+    ended = pool.tunings.get()
+    assert (ended.state, ended.record.verdict) == (
+        ("cancelled", None) if event == "cancel" else ("done", searching.OVERTAKEN)
+    )
 
 
 def test_the_command_needs_no_server(capsys):

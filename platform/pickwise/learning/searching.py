@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from django.utils import timezone
 
-from al_engine.errors import InputError
+from al_engine.tuning import check_request
+from al_engine.tuning.record import Verdict
 from al_engine.tuning.tuner import Tuner
 from pickwise.jobs.models import Job
 from pickwise.jobs.running import Attempt, GaveWay
@@ -16,6 +17,7 @@ from pickwise.pools.models import Pool
 
 # Picking the work up again has a cost, so a turn lasts at least this long.
 SHORTEST_TURN_SECONDS = 3
+OVERTAKEN = Verdict("Tuning stopped and changed nothing, because the pool was paused or its settings were changed.")
 
 
 def take_turn(attempt: Attempt) -> None:
@@ -24,11 +26,14 @@ def take_turn(attempt: Attempt) -> None:
         return
     current = snapshot.of_pool(attempt.job.pool_id)
     if current is None:
-        raise InputError("Tuning stopped, because learning was paused in this pool.")
+        row.record.verdict = OVERTAKEN
+        _store(row)
+        return
+    # This machine may lack what the one that took the request has.
+    check_request(row.record.method, row.record.seconds)
     pool, version = current.pool, serving_version(current.pool)
-    _check_settings(row, pool)
     if row.started_at is None:
-        row.started_at = timezone.now()
+        row.started_at = attempt.job.started_at or timezone.now()
         row.save(update_fields=["started_at"])
     tuner = Tuner(
         engine_files.fetch(pool, for_training=True),
@@ -47,23 +52,28 @@ def take_turn(attempt: Attempt) -> None:
             # To the back of its own pool's line too.
             attempt.row.update(run_after=timezone.now())
             raise GaveWay
-        tuner.step()
+        if not _overtaken(row, pool):
+            tuner.step()
         _save(attempt, row, pool)
     training.share(attempt, pool)
 
 
 def _save(attempt: Attempt, row: Tuning, pool: Pool) -> None:
     with attempt.publishing(), locked(pool):
-        _check_settings(row, pool)
-        ended = {"labels": b"", "validation": b""} if row.record.verdict else {}
-        Tuning.objects.filter(pk=row.pk).update(details=asdict(row.record), **ended)
+        if _overtaken(row, pool):
+            row.record.verdict = OVERTAKEN
+        _store(row)
         if row.adopted is not None:
             control.configure(pool=pool, recipe=row.adopted.to_json())
 
 
-def _check_settings(row: Tuning, pool: Pool) -> None:
-    if pool.paused or row.fingerprint != tuning.fingerprint(pool):
-        raise InputError("Tuning stopped, because the pool's settings changed meanwhile. Start it again.")
+def _store(row: Tuning) -> None:
+    ended = {"labels": b"", "validation": b""} if row.record.verdict else {}
+    Tuning.objects.filter(pk=row.pk).update(details=asdict(row.record), **ended)
+
+
+def _overtaken(row: Tuning, pool: Pool) -> bool:
+    return pool.paused or row.fingerprint != tuning.fingerprint(pool)
 
 
 def _others_wait(job: Job) -> bool:
