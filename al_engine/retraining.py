@@ -105,7 +105,8 @@ class Retraining:
         return held_out.sharpness(logs, labels.classes)
 
     def _training_set(self, base: Encoding, lesson: Lesson) -> TrainingSet:
-        validation, pool, wanted = self.validation, self.job.samples.ids, lesson.schedule.unlabelled_wanted
+        validation, pool = self.validation, self.job.samples.ids
+        wanted = min(lesson.schedule.unlabelled_wanted, lesson.room // 2)
         watched = np.isin(validation.classes, self.labels.classes) & ~np.isin(validation.ids, self.labels.ids)
         watched_ids, watched_targets = self._shuffled(validation.among(validation.ids[watched]))
         most_watched = lesson.room // 8

@@ -22,7 +22,7 @@ from al_engine.models.vectors import VectorEncoder
 from al_engine.training.devices import Hardware
 
 FITTED, FITTED_BYTES = 10_000, 2**25
-NOISE = 0.25
+NOISE = 0.2
 NAMED_COLUMNS = 8
 PREPROCESSING = (
     "A row is a mapping of column to cell, and `pickwise-model.json` lists the columns. Numbers may be written as they "

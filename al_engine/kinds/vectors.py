@@ -23,6 +23,8 @@ from al_engine.training.schedule import Schedule
 Parsed = TypeVar("Parsed")
 TRAINING_BYTES = 2**28
 UNLABELLED = 6_000
+# With more labels, self-training gains nothing, and still doubles the time.
+SELF_TRAINING_LABELS = 1_500
 BATCH = 128
 DROPOUT = 0.05
 
@@ -65,7 +67,7 @@ def mlp_lesson(config: Config, encoder: VectorEncoder, labels: Labels, *, noise:
         augmentation=Noise(0 if config.augmentation == "off" else noise),
         unlabelled=min(UNLABELLED, room // 2),
         unlabelled_batch=BATCH,
-        recipe=config.recipe.over(Recipe(self_training=True, activation="silu")),
+        recipe=config.recipe.over(Recipe(self_training=count < SELF_TRAINING_LABELS, activation="silu")),
     )
     dropout = DROPOUT if config.dropout is None else config.dropout
     design: dict[str, Any] = {"inputs": width, "dropout": dropout, "activation": schedule.recipe.activation}

@@ -15,6 +15,14 @@ $python -m benchmarks.engine.qbdc_round "$data" --peer "$out/baal/bin/python"
 $python -m benchmarks.engine.picking "$data" --peer "$out/skactiveml/bin/python"
 $python -m benchmarks.engine.scaling "$data/mnist/train"
 $python -m benchmarks.engine.accuracy "$data" "$out"
+$python -m benchmarks.engine.kinds "$data/tables" "$out/kinds"
+$python -m benchmarks.engine.refreshing "$data/tables/banking77/train.csv"
+$python -m benchmarks.engine.refreshing "$data/tables/banking77/train.csv" --split 7 --labels 30000
+$python -m benchmarks.engine.refreshing "$data/tables/webkb/train.csv" --model tfidf
+$python -m benchmarks.engine.refreshing "$data/tables/letters/train.csv"
+$python -m benchmarks.engine.toolbox "$data" options
+$python -m benchmarks.engine.toolbox "$data" cold-start
+$python -m benchmarks.engine.lookahead --peer "$out/skactiveml/bin/python"
 for set in mnist plankton; do
     $python -m benchmarks.engine.mistakes "$data/$set/train" --peer "$out/cleanlab/bin/python"
 done

@@ -10,11 +10,11 @@ from al_engine import curves
 
 # A set, its model, and the budgets. `tfidf` is what `auto` is without the text extra.
 TRIALS = [
-    ("letters", "auto", [1000, 4000]),
     ("webkb", "tfidf", [100, 200]),
     ("webkb", "auto", [100, 200]),
     ("banking77", "tfidf", [400, 1000]),
     ("banking77", "auto", [400, 1000]),
+    ("letters", "auto", [1000, 4000]),
 ]
 
 
