@@ -4,7 +4,7 @@ from typing import Any
 from django.db import models
 
 
-class OrderedJSONField(models.JSONField):  # type: ignore[type-arg]
+class OrderedJSONField(models.JSONField):
     """Kept as text, since PostgreSQL's jsonb would sort an object's keys and rewrite its numbers."""
 
     def db_type(self, connection: Any) -> str:

@@ -4,10 +4,17 @@ from queue import Empty
 from typing import Any
 
 from django.db import OperationalError
+from django.db.models import QuerySet
 from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
 
 from pickwise.jobs.models import Message
+from pickwise.prepared import prepared
+
+
+@prepared
+def _waiting(queue: str) -> QuerySet[Message]:
+    return Message.objects.filter(queue=queue).order_by("pk")
 
 
 class Channel(virtual.Channel):
@@ -15,7 +22,7 @@ class Channel(virtual.Channel):
         Message.objects.create(queue=queue, payload=dumps(message))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
-        message = Message.objects.filter(queue=queue).order_by("pk").first()
+        message = _waiting.first(queue)
         if message is None or not Message.objects.filter(pk=message.pk).delete()[0]:
             raise Empty
         return loads(message.payload)

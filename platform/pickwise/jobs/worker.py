@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -31,12 +31,14 @@ IMPORTS_AT_ONCE = 4
 logger = logging.getLogger(__name__)
 
 
-def work(queues: Sequence[str], *, device: str) -> None:
+def work(queues: Sequence[str], *, prepare: Callable[[Sequence[str]], str]) -> None:
+    """`prepare` may take seconds, and returns the worker's device."""
     name, host = _name(), socket.gethostname()
     # Whoever had this name before is dead, so its jobs needn't wait to fall silent.
     sweeper.recover(Job.objects.filter(worker=name))
-    facts = {"host": host, "queues": list(queues), "device": device[:200], "started_at": timezone.now()}
+    facts = {"host": host, "queues": list(queues), "device": "", "started_at": timezone.now()}
     threading.Thread(target=_keep_sweeping, args=(name, facts), daemon=True).start()
+    facts["device"] = prepare(queues)[:200]
     chores.start(shared="files" in queues)
 
     @app.task(name=RUN_JOB)
@@ -100,7 +102,9 @@ def _keep_sweeping(name: str, facts: dict[str, Any]) -> None:
                 steady_since = time.time()
             if seen is None or timezone.now() - seen > Worker.HEARTBEAT:
                 seen = timezone.now()
-                Worker.objects.update_or_create(name=name, defaults={**facts, "seen_at": seen})
+                # Not in a transaction, in which a worker of low priority could keep everyone else waiting.
+                if not Worker.objects.filter(name=name).update(seen_at=seen, **facts):
+                    Worker.objects.create(name=name, seen_at=seen, **facts)
             sweeper.sweep(judge_silence=time.time() - steady_since > GRACE_SECONDS)
             swept = time.time()
         except Error as error:

@@ -129,6 +129,6 @@ def _with_field(samples: QuerySet[Sample], name: str, value: str) -> QuerySet[Sa
     # Parsing is the slow part. Words that JSON doesn't escape are first looked for as `json.dumps` writes them.
     if re.fullmatch(r"[\w .-]+", name + value, re.ASCII):
         text = Cast("metadata", TextField())
-        found = [GreaterThan(StrIndex(text, Value(f'"{name}": {form}')), 0) for form in (f'"{value}"', value)]
-        samples = samples.filter(Q(found[0]) | Q(found[1]))
+        as_text, as_number = (StrIndex(text, Value(f'"{name}": {form}')) for form in (f'"{value}"', value))
+        samples = samples.filter(Q(GreaterThan(as_text, 0)) | Q(GreaterThan(as_number, 0)))
     return samples.filter(Exact(_Field(F("metadata"), Value(name)), value))

@@ -35,6 +35,9 @@ class _Reading:
     future: Future[Scored | None]
     earlier: Scored | None
 
+    def latest(self) -> Scored | None:
+        return self.future.result() if self.future.done() else self.earlier
+
 
 _readers, _lock = ThreadPoolExecutor(2), threading.Lock()
 _readings: dict[int, _Reading] = {}
@@ -69,8 +72,8 @@ def load(pool: Pool, name: str, *, hurry: bool = False) -> Scored | None:
     with _lock:
         reading = _readings.pop(pool.pk, None)
         if reading is None or reading.name != name:
-            earlier = reading and (reading.future.result() if reading.future.done() else reading.earlier)
-            reading = _Reading(name, _readers.submit(_read, f"{folder(pool)}/{name}"), earlier)
+            future = _readers.submit(_read, f"{folder(pool)}/{name}")
+            reading = _Reading(name, future, reading.latest() if reading else None)
         elif patience and reading.earlier:
             patience = 0  # Someone has waited already.
         _readings[pool.pk] = reading

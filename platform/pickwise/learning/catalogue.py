@@ -1,7 +1,7 @@
 """What doesn't change in a pool as people label. A worker keeps it in memory, for as many pools as fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
@@ -70,5 +70,4 @@ def _extended(known: Catalogue, pool: Pool) -> Catalogue:
     for chunk in bulk.chunks(new.values_list("pk", "draw", "digest", "file").iterator(chunk_size=10_000)):
         ids, draws, digests, files = zip(*chunk, strict=True)
         parts.append((np.array(ids), np.array(draws), np.array(list(map(hash, digests))), np.array(files, "S")))
-    columns = dict(zip(("ids", "draws", "hashes", "files"), map(np.concatenate, zip(*parts, strict=True)), strict=True))
-    return replace(known, samples_version=pool.samples_version, **columns)
+    return Catalogue(known.kind, pool.samples_version, *map(np.concatenate, zip(*parts, strict=True)))

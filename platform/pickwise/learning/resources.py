@@ -9,10 +9,14 @@ from django.conf import settings
 from al_engine.errors import InputError
 
 
-def settle_in(queues: Collection[str]) -> str:
-    """Load the engine, so that the first job doesn't wait for it, and name the device. Call before any work starts."""
+def lower_priority(queues: Collection[str]) -> None:
+    """Call before any thread starts."""
     if sys.platform != "win32":
         os.nice(4 if "rank" in queues else 19 if "train" in queues else 2)
+
+
+def load_engine(queues: Collection[str]) -> str:
+    """So that the first job doesn't wait for it. Returns what it will train on, in words."""
     if not {"rank", "train"} & set(queues):
         return ""
     # Idle threads would otherwise spin, on a core that a page needs.

@@ -1,6 +1,7 @@
 """The status page, and the check that a proxy or a supervisor polls."""
 
 import shutil
+from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
@@ -23,7 +24,7 @@ def status(user: User) -> Context:
     pools = Pool.objects.in_bulk({job.pool_id for job in jobs})
     for job in jobs:
         vars(job)["in_pool"] = pools.get(job.pool_id)
-    in_folder = settings.MEDIA_ROOT and settings.MEDIA_ROOT.exists()
+    in_folder = settings.MEDIA_ROOT and Path(settings.MEDIA_ROOT).exists()
     return {
         "health": found,
         "problems": [*found.set_back, *failures],

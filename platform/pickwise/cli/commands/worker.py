@@ -25,4 +25,5 @@ class Command(base.Command):
         home.seat("-".join(sorted(queues)))
         tempfile.tempdir = str(home.scratch())
         exit_with_supervisor(worker.hand_back)
-        worker.work(queues, device=resources.settle_in(queues))
+        resources.lower_priority(queues)
+        worker.work(queues, prepare=resources.load_engine)
