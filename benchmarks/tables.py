@@ -1,7 +1,9 @@
-"""Texts and rows in and out: python -m benchmarks.tables PART DATA, where DATA holds banking77/ and letters/train.csv.
+"""Texts and rows in and out: python -m benchmarks.tables PART DATA, where DATA holds banking77/train.csv,
+and the same for letters and webkb.
 
 peer    a CSV of texts in and out over HTTP, beside Label Studio
 studio  a real Label Studio imports our export of texts, and we ingest each of its own
+keys    key press to next text or row painted, while the engine runs
 scale   seconds and peak memory of add, ingest and export, for --count rows
 """
 
@@ -14,9 +16,13 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
 from benchmarks.exchange import labels_in, measure, new_installation, timed
 from benchmarks.label_studio import DEFAULT_VENV, label_studio
-from tests.installation import wait_until
+from benchmarks.platform.keypress import time_labels
+from tests.browser.fixtures import sign_in
+from tests.installation import QUIET_CHROMIUM, chromium_path, wait_until
 
 
 def texts(data, count):
@@ -151,8 +157,35 @@ def scale(options, scratch):
         )
 
 
+def keys(options, scratch):
+    csv.field_size_limit(10**7)
+    with new_installation(scratch) as site, sync_playwright() as playwright:
+        api = site.api("admin", create=False)
+        site.start()
+        page = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET_CHROMIUM).new_page(
+            base_url=site.url
+        )
+        page.goto("/sign-in/")
+        sign_in(page, "admin")
+        for name, kind in (("banking77", "text"), ("webkb", "text"), ("letters", "table")):
+            with (options.data / name / "train.csv").open(newline="") as file:
+                rows = list(csv.DictReader(file))
+            label, rows = list(rows[0])[-1], random.Random(0).sample(rows, 1500)
+            table = write_table(
+                scratch / "in.csv", (row | {label: row[label] * (n < 200)} for n, row in enumerate(rows))
+            )
+            api("POST", "pools/", slug=name, kind=kind, audit_percent=0, model="tfidf" if kind == "text" else "auto")
+            site.command("add", name, table, "--label-column", label)
+            wait_until(lambda name=name: api("GET", f"pools/{name}/")["ranking"], every=0.5)
+            page.goto(f"/pools/{name}/label/")
+            times = time_labels(page, ".reader", lambda: ["Enter"])
+            print(
+                f"{name}: median {statistics.median(times):.0f} ms, p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms"
+            )
+
+
 def main():
-    parts = {part.__name__: part for part in (peer, studio, scale)}
+    parts = {part.__name__: part for part in (peer, studio, keys, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)

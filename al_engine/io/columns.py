@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -34,7 +34,7 @@ class Columns:
     id: str | None = None
     text: str | None = None
     label: str | None = None
-    # A table's features, where someone chose them, or a pool or a model has them. The rest is then metadata.
+    # The rest of a table is then metadata.
     features: Sequence[str] | None = None
 
 
@@ -81,14 +81,15 @@ class Header:
         for place in given:
             check_not_feature(names[place], known, names)
 
-        free = ["" if place in given or name in known else name for place, name in enumerate(names)]
+        wanted = () if with_text else self._wanted(chosen.features, known)
+        free = ["" if place in given or own_name(name) in wanted else name for place, name in enumerate(names)]
         if chosen.id is None:
             key = 0 if self.is_export else self._likely_id(free, usual.id)
         if chosen.label is None:
             label = 1 if self.is_export else _first(free, [usual.label, "label"])
         own = len(EXPORT_COLUMNS) * self.is_export
         rest = [p for p in range(own, len(names)) if p not in (key, label) and names[p] != FEATURES_FOLLOW]
-        features = {} if with_text else self._features(rest, chosen.features, known, has_label=label is not None)
+        features = {} if with_text else self._features(rest, wanted, has_label=label is not None)
         if with_text and text is None:
             text = self._likely_text(rest, usual.text)
         content = {text, *features.values()}
@@ -126,6 +127,8 @@ class Header:
         return not np.isnan(numbers.parse_numbers(self._cells(place), ".")).any()
 
     def _named(self, name: str | None, role: str) -> int | None:
+        if name in self.names:
+            return self.names.index(name)
         if name and (found := _first(self.names, [name, VALUES_PREFIX + name])) is None:
             listed = ", ".join(map(quoted, self.names[:30]))
             raise InputError(f"There is no column {quoted(name)} to take the {role} from. The columns are {listed}.")
@@ -148,18 +151,26 @@ class Header:
         named = [place for place in wordy if heading(self.names[place]) in TEXT_HEADINGS]
         return max(named or wordy or rest, key=lambda place: self._bytes(place) * len(set(self._cells(place))))
 
-    def _features(
-        self, rest: list[int], chosen: Sequence[str] | None, known: Sequence[str], *, has_label: bool
-    ) -> dict[str, int]:
+    def _wanted(self, chosen: Sequence[str] | None, known: Sequence[str]) -> Collection[str]:
+        """The names of the features, in order, unless those are for the reader to choose."""
+        places = (self._named(name, "feature") for name in chosen or ())
+        names = dict.fromkeys(own_name(self.names[place]) for place in places if place is not None)
+        if names and known and names.keys() != set(known):
+            raise InputError(f"The pool's first table settled its features: {', '.join(map(quoted, known[:30]))}.")
+        return dict.fromkeys(known) or names
+
+    def _features(self, rest: list[int], wanted: Collection[str], *, has_label: bool) -> dict[str, int]:
         start = self.names.index(FEATURES_FOLLOW) if FEATURES_FOLLOW in self.names else 0
         offered = {
             own_name(name): p for p in rest if p >= start and not (name := self.names[p]).startswith(METADATA_PREFIX)
         }
-        if wanted := known or chosen:
+        if wanted:
             loose = {heading(name): place for name, place in offered.items() if name not in wanted}
             found = {name: offered[name] if name in offered else loose.pop(heading(name), -1) for name in wanted}
             if not (features := {name: place for name, place in found.items() if place >= 0}):
-                raise InputError(f"The table has none of the feature columns {', '.join(map(quoted, wanted[:30]))}.")
+                raise InputError(
+                    f"The table has none of the feature columns {', '.join(map(quoted, list(wanted)[:30]))}."
+                )
         else:
             barred = set() if self.is_export else self._barred(has_label)
             features = {name: place for name, place in offered.items() if place not in barred}

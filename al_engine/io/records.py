@@ -12,12 +12,12 @@ import numpy as np
 
 from al_engine.errors import InputError
 from al_engine.io import limits, sources, tables
-from al_engine.io.columns import METADATA_PREFIX, TEXT_HEADINGS, VALUES_PREFIX, Columns, Header, Layout
+from al_engine.io.columns import ID_HEADINGS, METADATA_PREFIX, TEXT_HEADINGS, VALUES_PREFIX, Columns, Header, Layout
 from al_engine.io.json_records import Item, Records, nested
 from al_engine.io.labels import folders, label_studio
 from al_engine.io.labels.rows import IMAGE_NAME, is_export, positions
 from al_engine.io.numbers import parse_numbers
-from al_engine.io.tables import Row, Table
+from al_engine.io.tables import Row, Table, heading
 from al_engine.io.texts import TextFile, storable
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".jsonl", ".ndjson", ".json"}
@@ -41,13 +41,17 @@ class Record(NamedTuple):
 def read_records(
     path: Path, kind: str, columns: Columns | None = None, *, label_last: bool = False
 ) -> Iterator[Record]:
-    """With `label_last`, a table's last column is its label, unless one is named, or is called "label"."""
+    """With `label_last`, a table's last column is its label, unless one is named, or is called "label".
+
+    Features that the table lacks are empty.
+    """
     if not is_table(path, kind):
         return _text_files(path)
     table, columns = SampleTable(path, columns), columns or Columns()
     if label_last and columns.label is None and not positions(table.header.names, ["label"]):
         columns = replace(columns, label=table.header.names[-1])
-    return table.records(table.layout(kind, columns), path.name)
+    layout = table.layout(kind, replace(columns, features=None), usual=Columns(features=columns.features))
+    return table.records(layout, path.name)
 
 
 def is_table(path: Path, kind: str = "text", name: str = "") -> bool:
@@ -175,8 +179,9 @@ def _likely_headers(content: TextFile | tables.Sheets, named: Columns) -> list[l
     for number, line in enumerate(lines):
         if line.casefold() == (named.text or "text").casefold() or (not number and line.casefold() in TEXT_HEADINGS):
             return [[line]]
-    likely = tables.likely_headers(content)
     names = [name for name in (named.id, named.text, named.label) if name]
+    telling = {*map(heading, names), *TEXT_HEADINGS, *ID_HEADINGS, "label"}
+    likely = tables.likely_headers(content, lambda cells: not telling.isdisjoint(map(heading, cells)))
     headers = [header for header in likely if all(positions(header, [name]) for name in names)] or likely
     for header in headers:
         figures = ~np.isnan(parse_numbers(header, "."))

@@ -102,10 +102,10 @@ def table_of(content: Content, is_header: IsHeader) -> Table:
     return _sheet_table(content, is_header)
 
 
-def likely_headers(content: TextFile | Sheets) -> list[list[str]]:
+def likely_headers(content: TextFile | Sheets, sounds_like_one: IsHeader) -> list[list[str]]:
     """For a table whose columns may be called anything: the header by its shape, for each sheet."""
     if not isinstance(content, TextFile):
-        return [_by_shape(top) for lines in content.values() if (top := lines[:HEADER_WITHIN])]
+        return [_by_shape(top, sounds_like_one) for lines in content.values() if (top := lines[:HEADER_WITHIN])]
     tops = [top for delimiter in DELIMITERS if (top := _top(content, delimiter))]
     # Texts hold commas too, but not the same number in most rows.
     shapes = [Counter(len(cells) for _, cells in top).most_common(1)[0] for top in tops]
@@ -115,17 +115,21 @@ def likely_headers(content: TextFile | Sheets) -> list[list[str]]:
         if width > 1 and (rows > 0.6 * len(top) or len(top[0][1]) >= width)
     ]
     if regular:
-        return [_by_shape(tops[-max(regular)[2]])]
+        return [_by_shape(tops[-max(regular)[2]], sounds_like_one)]
     return [max((top[0][1] for top in tops), key=len)] if tops else []
 
 
-def _by_shape(top: list[Line]) -> list[str]:
-    """The first row that is as wide as most, which passes over titles."""
+def _by_shape(top: list[Line], sounds_like_one: IsHeader) -> list[str]:
+    """The first row that is as wide as most, which passes over titles, or an earlier one with telling names."""
     filled = [[place for place, cell in enumerate(cells, 1) if cell.strip()] for _, cells in top]
     usual = Counter(places[-1] for places in filled).most_common(1)[0][0]
     least = max(usual, min(2, max(map(len, filled))))
     wide = (row for row, places in enumerate(filled) if places[-1] >= least and 2 * len(places) >= places[-1])
-    return top[next(wide, 0)][1]
+    first = next(wide, 0)
+    return next(
+        (cells for row, (_, cells) in enumerate(top[:first]) if len(filled[row]) > 1 and sounds_like_one(cells)),
+        top[first][1],
+    )
 
 
 def _find_header(lines: Iterable[Line], is_header: IsHeader) -> Line | None:

@@ -17,7 +17,8 @@ from tests.installation import PASSWORD, QUIET_CHROMIUM, Installation, chromium_
 
 LABELS = 40
 WATCH = """(selector) => {
-    const shown = () => [...document.querySelectorAll(selector)].find((i) => i.complete && i.naturalWidth)?.src;
+    const seen = (element) => (element.complete && element.naturalWidth ? element.src : element.textContent);
+    const shown = () => [...document.querySelectorAll(selector)].map(seen).find(Boolean);
     const before = shown();
     let pressed;
     const onKey = (event) => (pressed = event.timeStamp);

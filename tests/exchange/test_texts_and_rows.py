@@ -104,6 +104,17 @@ def test_a_repeated_id_keeps_its_first_row_across_batches(add, texts, monkeypatc
     assert (contents(texts), labels_of(texts)) == ({"1": "a"}, {"1": "x"})
 
 
+def test_a_repeated_id_never_overwrites_the_other_columns(add, texts):
+    assert "another “question”" in noted(add(texts, "id,question,text\n1,Q1,yes\n1,Q2,yes\n"))["row 3"]
+    assert texts.samples.get().metadata == {"question": "Q1"}
+
+
+def test_labels_mean_the_same_in_every_batch_and_na_is_none(add, texts, monkeypatch):
+    monkeypatch.setattr(records, "ROWS_AT_ONCE", 1)
+    add(texts, "id,text,label\n1,x,A\n2,y,a\n3,z,NA\n")
+    assert labels_of(texts) == {"1": "A", "2": "a"}
+
+
 def test_adding_a_table_again_brings_its_new_labels_and_columns(add, texts):
     add(texts, "text\nlate\ncold\n")
     add(texts, "text,label,town\nlate,bad,Pau\ncold,,\n")
@@ -181,7 +192,8 @@ def _task(data, choice):
     [
         "text,category\nlate,bad\nyes,good\n",
         json.dumps([_task({"text": "late"}, "bad"), _task({"text": "yes"}, "good")]),
-        json.dumps([_task({"text": "Late!", "ext_id": "1"}, "bad"), _task({"text": "yes", "ext_id": "?"}, "good")]),
+        json.dumps([_task({"text": "Late!", "key": "1"}, "bad"), _task({"text": "yes", "key": "?"}, "good")]),
+        "user_id,text,label\n2,late,bad\n3,unknown,good\n",
         "annotation_id,annotator,id,lead_time,sentiment,text\n5,1,2,1.5,bad,late\n6,1,3,1.5,good,yes\n",
     ],
 )
@@ -230,6 +242,7 @@ class TestTheCommand:
         ("line", "message"),
         [
             ("new s.csv --text-column reply", "no column “reply”"),
+            ("new m.csv --feature-columns length,depth", "no column “depth”"),
             ("new t --kind table", "t is not a table"),
             ("new t --id-column id", "only for a table"),
             ("new m.csv --kind table --text-column note", "for a text pool only"),

@@ -66,6 +66,12 @@ def test_in_a_single_column_commas_belong_to_the_text(read, header):
     ]
 
 
+def test_unquoted_commas_in_most_rows_do_not_hide_the_header(read):
+    assert [bool(record.problem) for record in read("id,text\n1,a,b\n2,c,d\n3,e,f\n4,g,h\n5,i\n")] == [True] * 4 + [
+        False
+    ]
+
+
 def test_the_text_is_the_wordy_column_and_a_repeating_id_is_no_key(read):
     first, _ = read("user_id,day,Q7\n1,Monday,The bus was late again\n1,Friday,Nothing to add\n")
     assert first[:4] == ("a.csv:1", b"The bus was late again", "", {"user_id": "1", "day": "Monday"})

@@ -74,8 +74,11 @@ class Columns:
     def keys_in(self, header: Sequence[str]) -> list[int]:
         if self.key or not (self.text or self.features):
             return key_positions(header, self.key)
-        named = [name for name in header if ID_NAME.search(name)]
-        return positions(header, [name for name in ("key", self.usual_key, "id", *named, *KEY_HEADINGS) if name])
+        found = positions(header, ["key", self.usual_key or "key", "id"])
+        # A text is a surer sign than a column such as `user_id`.
+        if found or self.texts_in(header):
+            return found
+        return [place for place, name in enumerate(header) if ID_NAME.search(name)] or key_positions(header, "")
 
     def labels_in(self, header: Sequence[str]) -> list[int]:
         if found := positions(header, [self.label] if self.label else ["label", self.usual_label or "label"]):

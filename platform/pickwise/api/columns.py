@@ -47,7 +47,8 @@ class Preview(UploadView):
         if layout.label is None and likely:
             layout = table.layout(self.pool.kind, Columns(label=names[likely[0]]), usual)
         uses: dict[int | None, str] = {layout.id: "id", layout.text: "text", layout.label: "label"}
-        uses |= dict.fromkeys(layout.features.values(), "feature") | dict.fromkeys(layout.metadata.values(), "metadata")
+        for use, places in (("feature", layout.features), ("metadata", layout.metadata)):
+            uses.update((place, use) for place in places.values())
         described = [
             {
                 "name": name,

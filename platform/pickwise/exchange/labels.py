@@ -33,6 +33,8 @@ from pickwise.prepared import prepared
 # As for samples: each commit rewrites pages all over an index, and annotators wait for one at most.
 ROWS_AT_ONCE = 25_000
 
+Names = dict[str, str | InputError]
+
 
 class Claim(NamedTuple):
     """A row whose sample and class have been found."""
@@ -63,17 +65,24 @@ def ingest_file(
 
 
 def ingest_rows(
-    tally: Tally, rows: Iterable[LabelRow], *, create_classes: bool, credit: str = "", folders: Collection[str] = ()
+    tally: Tally,
+    rows: Iterable[LabelRow],
+    *,
+    create_classes: bool,
+    credit: str = "",
+    folders: Collection[str] = (),
+    names: Names | None = None,
 ) -> None:
-    """`rows` is gone through twice, and not kept. Where it is only a part of its source, `folders` names them all."""
+    """`rows` is gone through twice, and not kept.
+
+    Where it is only a part of its source, `folders` has all the source's folders, or `names` all its `class_names`.
+    """
     pool = tally.report.pool
     # A file in a class folder is told from its namesakes by its content.
     finder = SampleFinder(pool, among=_Spellings(rows))
     found = _Survey(finder, rows)
     known = Classes(pool).every_name()
-    names = _names(known, found.labels, found.via, create_classes, folders)
-    if len({name for name in names.values() if isinstance(name, str)} | set(known.values())) > MOST_CLASSES:
-        raise InputError(f"A pool can have at most {MOST_CLASSES:,} classes.")
+    names = names or class_names(known, found.labels, found.via, create_classes, folders)
 
     announced = set(known)
     for number, chunk in enumerate(bulk.chunks(_settled(tally, finder, rows, found, names), ROWS_AT_ONCE)):
@@ -136,7 +145,7 @@ def _expect(finder: SampleFinder, rows: list[LabelRow]) -> None:
 
 
 def _settled(
-    tally: Tally, finder: SampleFinder, rows: Iterable[LabelRow], found: _Survey, names: dict[str, str | InputError]
+    tally: Tally, finder: SampleFinder, rows: Iterable[LabelRow], found: _Survey, names: Names
 ) -> Iterator[Claim]:
     """A claim for each sample. Only those about a sample that has several wait for the end of the file."""
     waiting: dict[int, list[Claim]] = defaultdict(list)
@@ -178,14 +187,14 @@ def _refuse(tally: Tally, row: LabelRow, reason: str) -> None:
     tally.note("refused", reason, place=row.place, key=row.key)
 
 
-def _names(
-    known: dict[str, str], labels: set[str], via: Via, create: bool, folders: Collection[str]
-) -> dict[str, str | InputError]:
+def class_names(
+    known: dict[str, str], labels: set[str], via: Via, create: bool, folders: Collection[str] = ()
+) -> Names:
     """The name of the class, known or new, that each label means, or the reason why it means none."""
     matcher = ClassMatcher(known)
     # With these, "fox;owl" is seen to be two classes even while both are new.
     lists = ClassMatcher({label: label for label in labels if not SEPARATORS.search(label)} | known)
-    names: dict[str, str | InputError] = {}
+    names: Names = {}
     for label in labels:
         try:
             if via == Via.FOLDERS:
@@ -201,6 +210,8 @@ def _names(
                 names[label] = _new_name(label if listed is None else "".join(listed), create)
         except InputError as error:
             names[label] = error
+    if len({name for name in names.values() if isinstance(name, str)} | set(known.values())) > MOST_CLASSES:
+        raise InputError(f"A pool can have at most {MOST_CLASSES:,} classes.")
     return names
 
 

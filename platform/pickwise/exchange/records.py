@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 
 from al_engine.io.metadata import MetadataRow
 from al_engine.io.records import Record, digest_of
+from al_engine.io.tables import quoted
 from pickwise.exchange import metadata
 from pickwise.exchange.models import Import
 from pickwise.exchange.reports import Tally, part_of, tallying
@@ -19,10 +20,8 @@ from pickwise.pools.samples import NewSample, add_samples
 ROWS_AT_ONCE = 25_000
 HELD_BYTES = 8 * 2**20
 COPIES_LISTED = 10_000
-CONFLICT = (
-    "The pool has this key already, with different content, and that was kept. "
-    "If it is another sample, add a prefix, or choose an id column whose ids all differ, or none."
-)
+ADVICE = "If it is another sample, add a prefix, or choose an id column whose ids all differ, or none."
+CONFLICT = f"The pool has this key already, with different content, and that was kept. {ADVICE}"
 
 
 class Outcome(NamedTuple):
@@ -75,7 +74,7 @@ def _problem(record: Record, sample: NewSample, erased: set[str]) -> str:
 def _commit(
     tally: Tally, offered: list[tuple[Record, NewSample]], reasons: list[str]
 ) -> tuple[list[Outcome], list[MetadataRow]]:
-    """Also returns what the records say anew of samples that were known."""
+    """Also returns the new columns of samples that were known."""
     pool = tally.report.pool
     good = [sample for (_, sample), reason in zip(offered, reasons, strict=True) if not reason]
     added = add_samples(pool=pool, samples=good)
@@ -91,6 +90,8 @@ def _commit(
             digest, facts = known[record.key]
             if digest != sample.digest:
                 reason = CONFLICT
+            elif others := [name for name, cell in record.metadata.items() if facts.get(name, cell) != cell]:
+                reason = f"The pool has this key already, with another {quoted(others[0])}, and that was kept. {ADVICE}"
             else:
                 tally.count("known")
                 if not record.metadata.items() <= facts.items():

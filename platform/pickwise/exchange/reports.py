@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
@@ -20,7 +20,6 @@ from pickwise.pools import kinds
 from pickwise.pools.models import Pool, Sample
 
 LONGEST_NOTE = 2000
-CACHE_KB = 32 * 1024
 DRY_RUNS_KEPT = timedelta(days=7)
 
 # Each file or row has exactly one of its kind's outcomes, so they add up to the total.
@@ -128,8 +127,7 @@ def tallying(report: Import, progress: Progress | None) -> Iterator[Tally]:
     tally = Tally(report, progress)
     report.finished, report.error = False, ""
     try:
-        with _roomy_cache():
-            yield tally
+        yield tally
     except BaseException as error:
         known = isinstance(error, InputError | OSError)
         reason = storable(str(error)) if known else "It was stopped. Import it again to carry on from there."
@@ -138,16 +136,3 @@ def tallying(report: Import, progress: Progress | None) -> Iterator[Tally]:
         raise
     report.finished = True
     tally.flush()
-
-
-@contextmanager
-def _roomy_cache() -> Iterator[None]:
-    """With its usual 2 MB, SQLite writes the pages of an index many times over within one large batch."""
-    if connection.vendor != "sqlite":
-        yield
-        return
-    with connection.cursor() as cursor:
-        (usual,) = cursor.execute("PRAGMA cache_size").fetchone()
-        cursor.execute(f"PRAGMA cache_size = -{CACHE_KB}")
-    yield
-    bulk.execute(f"PRAGMA cache_size = {usual}")

@@ -14,11 +14,14 @@ from al_engine.io.tables import quoted
 from pickwise.exchange import labels, records
 from pickwise.exchange.models import Import
 from pickwise.exchange.reports import Tally, part_of, tallying
+from pickwise.labeling.models import Via
 from pickwise.pools import columns
-from pickwise.pools.classes import MOST_CLASSES
+from pickwise.pools.classes import MOST_CLASSES, Classes
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool
 
+# What R, pandas, spreadsheets and databases write in an empty cell. A pool that has such a class takes it as a label.
+NO_LABEL = {"NA", "NaN", "nan", "#N/A", "NULL"}
 ROWS_COMPARED = 500
 NAMES_LISTED = 20
 
@@ -28,7 +31,10 @@ def add_table(tally: Tally, source: Path, chosen: Columns, prefix: str) -> None:
     report, pool = tally.report, tally.report.pool
     tally.progress("Reading the table", 0)
     table = SampleTable(source, chosen)
-    total, fingerprint = _survey(table, table.layout(pool.kind, chosen, columns.usual(pool)), prefix)
+    total, given, fingerprint = _survey(table, table.layout(pool.kind, chosen, columns.usual(pool)), prefix)
+    known = Classes(pool).every_name()
+    blanks = set() if table.header.is_export else NO_LABEL - known.keys()
+    names = labels.class_names(known, given - blanks - {""}, Via.FILE, create=True)
     with locked(pool):
         # Again, since another import may just have given the pool its features.
         layout = table.layout(pool.kind, chosen, columns.usual(pool))
@@ -43,8 +49,8 @@ def add_table(tally: Tally, source: Path, chosen: Columns, prefix: str) -> None:
         labelling = part and stack.enter_context(tallying(part, None))
         for batch in records.add_records(tally, _prefixed(table, layout, report.keyed_as, prefix), total):
             if labelling:
-                rows = [_label_row(record) for record, present in batch if present]
-                labels.ingest_rows(labelling, rows, create_classes=True)
+                rows = [_label_row(record, blanks) for record, present in batch if present]
+                labels.ingest_rows(labelling, rows, create_classes=True, names=names)
 
 
 def _prefixed(table: SampleTable, layout: Layout, name: str, prefix: str) -> Iterator[Record]:
@@ -52,17 +58,19 @@ def _prefixed(table: SampleTable, layout: Layout, name: str, prefix: str) -> Ite
     return (record._replace(key=prefix + record.key) for record in found) if prefix else found
 
 
-def _label_row(record: Record) -> LabelRow:
-    return LabelRow(record.place, record.key, record.label, "model" if record.by_model else "")
+def _label_row(record: Record, blanks: set[str]) -> LabelRow:
+    return LabelRow(
+        record.place, record.key, "" if record.label in blanks else record.label, "model" if record.by_model else ""
+    )
 
 
-def _survey(table: SampleTable, layout: Layout, prefix: str) -> tuple[int, str]:
-    """The number of rows, and a fingerprint of them that is the same however the file is saved or labelled."""
+def _survey(table: SampleTable, layout: Layout, prefix: str) -> tuple[int, set[str], str]:
+    """The number of rows, their labels, and a fingerprint that is the same however the file is saved or labelled."""
     total, names, fingerprint = 0, set(), hashlib.sha256(prefix.encode(errors="replace"))
     for _, cells, _ in table.rows():
         total += 1
         if layout.label is not None:
-            names.add(cells.pop(layout.label))
+            names.add(cells.pop(layout.label).strip())
             if len(names) > MOST_CLASSES:
                 raise InputError(
                     f"The column {quoted(layout.name(layout.label))} holds more than {MOST_CLASSES:,} different "
@@ -70,7 +78,7 @@ def _survey(table: SampleTable, layout: Layout, prefix: str) -> tuple[int, str]:
                 )
         if layout.id is None:
             fingerprint.update(("\x1f".join(cells) + "\x1e").encode(errors="replace"))
-    return total, fingerprint.hexdigest()
+    return total, names, fingerprint.hexdigest()
 
 
 def _key_name(report: Import, table: SampleTable, layout: Layout, prefix: str, fingerprint: str) -> str:

@@ -20,7 +20,7 @@ def write(contents: Contents) -> Iterator[bytes]:
 def _task(contents: Contents, row: ExportRow) -> dict[str, Any]:
     pool = contents.pool
     data = contents.kind.fields(pool, row.text) or {"image": STUDIO_LOCAL + quote(f"{pool.slug}/{row.key}")}
-    result = partial(_result, *data)
+    result = partial(_result, next(iter(data)))
     task: dict[str, Any] = {
         "data": {**data, "key": row.key},
         "meta": {"source": row.source, "metadata": row.metadata},

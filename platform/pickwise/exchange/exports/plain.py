@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from io import StringIO
 from typing import Any
@@ -34,7 +34,7 @@ class Layout:
         present = dict.fromkeys(name for values in contents.metadata() for name in values)
         self.names = list(dict.fromkeys([*filter(present.__contains__, metadata_order(pool)), *present]))
         own = contents.kind.columns(pool) if content else []
-        self._content = partial(contents.kind.cells, pool) if own else lambda text: []
+        self._content: Callable[[str], list[str]] = partial(contents.kind.cells, pool) if own else lambda text: []
         before = _apart(own, VALUES_PREFIX, columns)
         after = _apart(self.names, METADATA_PREFIX, [*columns, *own, *["text"] * bool(own)])
         # Features come last, behind a mark, so that metadata isn't taken for more of them when the file is added again.
