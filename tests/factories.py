@@ -41,7 +41,10 @@ def add_files(pool, files):
 
 def add_rows(pool, keys):
     """Samples without files, for tests that need many and look at none."""
-    add_samples(pool=pool, samples=[NewSample(str(key), f"{key}-digest", "", 1, 1) for key in keys])
+    add_samples(
+        pool=pool,
+        samples=[NewSample(str(key), hashlib.sha256(str(key).encode()).hexdigest(), "", 1, 1) for key in keys],
+    )
 
 
 def make_pool(slug="pets", classes=("cat", "dog"), samples=6, **options):
