@@ -196,7 +196,8 @@ class Learner:
 
     def _fit(self, model: ModelInfo, labels: Labels) -> tuple[Version, Classifier]:
         heads = self._heads(model, self._cache.load(model.version))
-        if not len(heads.usable(labels).ids):
+        labels = labels.among(heads.features.ids())
+        if not len(labels.ids):
             raise InputError("There is no model yet, because no scored sample has a label.")
         return heads.version, heads.fit(labels)[0]
 

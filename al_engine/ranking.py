@@ -38,26 +38,24 @@ class Heads:
     config: Config
     path: Path
 
-    def usable(self, labels: Labels) -> Labels:
-        return labels.among(self.features.ids()).thinned(HEAD_LABELS)
-
     def save_if_slow(self, labels: Labels) -> bool:
-        labels, members = self.usable(labels), committee_for(self.config)
+        labels, members = labels.among(self.features.ids()), committee_for(self.config)
         if labels.count_classes() < 2:
             return False
-        example, cost = self.features.take(labels.ids[:1]), len(labels.ids) * (2 + members) // 2
+        # A member costs about half as much as the model.
+        example, cost = self.features.take(labels.ids[:1]), min(len(labels.ids), HEAD_LABELS) * (2 + members) // 2
         if slow := affordable_iterations(example, cost, labels.count_classes()) < ITERATIONS:
             self.fit(labels, members=members)[0].save(self.path, labels)
         return slow
 
     def fit(self, labels: Labels, *, members: int = 0) -> tuple[Classifier, Ids]:
-        """Also the ids of those labels that no saved head had learnt."""
+        """The labelled samples must have features. Also gives the ids of those labels that no saved head had learnt."""
         space, penalty = self.version.space, penalty_for(self.config)
         if self.version.has_heads:
             saved, learnt = Classifier.load(self.path)
             if members in (0, len(saved.member_heads)):
-                return self._update(saved, learnt, labels.among(self.features.ids()), members)
-        labels = self.usable(labels)
+                return self._update(saved, learnt, labels, members)
+        labels = labels.thinned(HEAD_LABELS)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.config.seed)
             rows = self.features.take(labels.ids)

@@ -26,8 +26,8 @@ from al_engine.models.vectors import VectorEncoder, find_landmarks, key_of
 from al_engine.training.devices import Hardware
 from al_engine.training.plan import PART_SECONDS
 
-SURVEYED, SURVEYED_BYTES = 500, 2**20
-FITTED, FITTED_BYTES = 10_000, 2**23
+SURVEYED, SURVEYED_BYTES = 500, 2**22
+FITTED, FITTED_BYTES = 10_000, 2**24
 # A quarter or more of English prose is these words, and next to none of another language's.
 ENGLISH_WORDS = frozenset(
     "the of and to is it that this for with you my not are have be on at can how what why do but they we has from "  # noqa: SIM905
@@ -40,6 +40,8 @@ LANDMARK_LABELS = 50
 LANDMARK_SECONDS = 30
 LEAST_LANDMARKS, MOST_LANDMARKS = 500, 10_000
 NOISE = 1
+# In place of a name, in an exported model.
+OWN_COPY = "exported"
 PREPROCESSING = (
     "A text is read as it is: its words, their pairs and their runs of characters are hashed, so no file holds a word. "
     f"If there is a folder `{sentences.OWN_FOLDER}`, the model needs the `text` extra, and that folder keeps the "
@@ -105,7 +107,7 @@ class Texts:
 
     def load(self, path: Path, hardware: Hardware) -> VectorEncoder:
         encoder = VectorEncoder.load(path, lambda arrays, facts: TextReader.restore(arrays, facts, hardware))
-        if _reader(encoder).model != f"sentence:{sentences.OWN_FOLDER}":
+        if _reader(encoder).model != OWN_COPY:
             return encoder
         if not sentences.installed():
             raise missing_extra("A model with sentence embeddings", "text")
@@ -119,7 +121,7 @@ class Texts:
         refuse_onnx(onnx, self.noun)
         if (reader := _reader(encoder)).width:
             reader.sentences().save(path.with_name(sentences.OWN_FOLDER))
-            reader = replace(reader, model=f"sentence:{sentences.OWN_FOLDER}")
+            reader = replace(reader, model=OWN_COPY)
         replace(encoder, reader=reader, committee=[]).save(path)
         return Export("A text classifier", '"The text itself."', "TEXTS.csv", PREPROCESSING)
 

@@ -16,6 +16,7 @@ from al_engine.kinds.base import Lesson
 from al_engine.models.cnn import MEMBER_DROPOUT
 from al_engine.models.mlp import Mlp
 from al_engine.models.vectors import VectorEncoder
+from al_engine.reading import LARGE_FILE
 from al_engine.training.augment import Noise
 from al_engine.training.recipe import Depth, Recipe
 from al_engine.training.schedule import Schedule
@@ -38,12 +39,12 @@ def scattered(ids: Ids) -> Ids:
 
 
 def surveyed(samples: Samples, parse: Callable[[bytes], Parsed], count: int, size: int, noun: str) -> list[Parsed]:
-    """Up to `count` random samples, or as many as fill `size` bytes."""
+    """Up to `count` random samples, or as many as fill `size` bytes. A few huge ones don't crowd out the rest."""
     found = []
     for content in _contents(samples):
         with suppress(InputError):
             found.append(parse(content))
-            size -= len(content)
+            size -= min(len(content), LARGE_FILE)
         if len(found) == count or size < 0:
             break
     if not found:

@@ -12,14 +12,11 @@ from al_engine.data import Ids
 from al_engine.errors import CacheError, InputError
 from al_engine.models import sentences
 from al_engine.models.pretrained import WeightsUnavailableError
-from al_engine.models.tfidf import Tfidf
+from al_engine.models.tfidf import COUNTED, Tfidf
 from al_engine.models.vectors import Arrays, key_of
 from al_engine.shards import Rows, as_rows
 from al_engine.terms import LONGEST_TEXT
 from al_engine.training.devices import Hardware
-
-# Terms are counted for this many texts at a time, which bounds the memory that long ones take.
-COUNTED = 1024
 
 
 def parse_text(content: bytes) -> str:

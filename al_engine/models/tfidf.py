@@ -22,6 +22,8 @@ RARITY_POWER = 0.5
 PAIR_WEIGHT, RUN_WEIGHT = 0.5, 0.4
 # Bounds on how many terms are kept for each text. The topics are made from all.
 LEAST_KEPT, MOST_KEPT = 128, 512
+# Terms are counted for this many texts at a time, which bounds the memory that long ones take.
+COUNTED = 256
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Tfidf:
     @classmethod
     def fit(cls, texts: Sequence[str]) -> Self:
         held = terms_of(texts)
-        rarity = 1 + np.log((1 + len(texts)) / (1 + np.bincount(held.indices, minlength=COLUMNS)))
+        # A term of one text counts like one of none, so that the scales keep no trace of a text that is deleted.
+        rarity = 1 + np.log((1 + len(texts)) / (1 + np.bincount(held.indices, minlength=COLUMNS).clip(min=1)))
         sizes = [1, SINGLE_COLUMNS - 1, WORD_COLUMNS - SINGLE_COLUMNS, COLUMNS - WORD_COLUMNS]
         scales = (rarity**RARITY_POWER * np.repeat([0, 1, PAIR_WEIGHT, RUN_WEIGHT], sizes)).astype(np.float32)
         kept = int(np.clip(np.ceil(np.quantile(np.diff(held.indptr), 0.95) / 32) * 32, LEAST_KEPT, MOST_KEPT))
@@ -70,6 +73,11 @@ class Tfidf:
 
 def terms_of(texts: Sequence[str]) -> sparse.csr_array:
     """Which columns each text has."""
+    parts = [_terms_of_some(texts[start : start + COUNTED]) for start in range(0, len(texts), COUNTED)]
+    return sparse.vstack(parts, format="csr")
+
+
+def _terms_of_some(texts: Sequence[str]) -> sparse.csr_array:
     words = [terms.words_of(text) for text in texts]
     vocabulary = {word: number for number, word in enumerate(dict.fromkeys(chain.from_iterable(words)))}
     numbers = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(words)), np.int64)
