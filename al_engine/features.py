@@ -21,6 +21,12 @@ def forget(folder: Path, ids: Ids) -> None:
         shards.erase(np.asarray(ids, np.int64))
 
 
+def count(folder: Path, version: str) -> int:
+    """How many samples that version has features for."""
+    cache = _remembered(folder)
+    return len(np.unique(cache.features(cache.load(version).encoder).ids()))
+
+
 def nearest(folder: Path, version: str, sample_id: int, count: int, among: Ids | None = None) -> Ids:
     """The samples most like this one, of all or `among` some, nearest first. Empty if it isn't scored."""
     cache = _remembered(folder)

@@ -1,9 +1,10 @@
 """Django's settings for the database and the storage, from their URLs."""
 
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -17,6 +18,8 @@ def database(url: str, home: Path) -> dict[str, Any]:
     scheme = url.partition(":")[0]
     if scheme not in ("", "sqlite", "postgres", "postgresql", "psql", "pgsql"):
         raise ImproperlyConfigured("DATABASE_URL must start with sqlite:// or postgres://.")
+    if scheme != "sqlite":
+        _parts("DATABASE_URL", url)
     found: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": home / "pickwise.sqlite3"}
     found |= environ.Env.db_url_config(url) if url else {}
     if found["ENGINE"].endswith("sqlite3"):
@@ -35,6 +38,7 @@ def database(url: str, home: Path) -> dict[str, Any]:
 
 
 def broker(url: str) -> str:
+    _parts("CELERY_BROKER_URL", url)
     if url.startswith("redis"):
         _need("redis", "Redis")
     elif url and "://" not in url:
@@ -45,7 +49,7 @@ def broker(url: str) -> str:
 def storage(url: str) -> dict[str, Any]:
     if "://" not in url:
         return {"BACKEND": "pickwise.storage.folder.Folder"}
-    parts = urlsplit(url)
+    parts = _parts("PICKWISE_STORAGE_URL", url)
     query = dict(parse_qsl(parts.query))
     if parts.scheme != "s3" or not parts.hostname or query.keys() - BUCKET_OPTIONS.keys():
         raise ImproperlyConfigured(
@@ -57,6 +61,17 @@ def storage(url: str) -> dict[str, Any]:
         options |= {"access_key": unquote(parts.username), "secret_key": unquote(parts.password or "")}
     options |= {BUCKET_OPTIONS[name]: value for name, value in query.items()}
     return {"BACKEND": "pickwise.storage.bucket.Bucket", "OPTIONS": options}
+
+
+def _parts(setting: str, url: str) -> SplitResult:
+    """A library's own complaint would repeat a piece of the password, in a log."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.port != 0 and "@" not in parts.path + parts.query + parts.fragment:
+            return parts
+    raise ImproperlyConfigured(
+        f"{setting} isn't a valid URL. In its password, write / as %2F, ? as %3F, # as %23 and [ ] as %5B %5D."
+    )
 
 
 def _need(module: str, what: str) -> None:

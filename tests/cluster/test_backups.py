@@ -1,6 +1,7 @@
 """Backups and upgrades, through the commands."""
 
 import csv
+import shutil
 import sqlite3
 import stat
 import threading
@@ -103,6 +104,18 @@ def test_it_moves_to_postgresql_and_s3_and_back(source, s3, tmp_path):
     (laptop := Installation(tmp_path / "laptop")).command("restore", tmp_path / "again.tar.gz")
     laptop.command("export", "digits", "out.csv")
     assert (laptop.folder / "out.csv").read_bytes() == source.exports["digits", "csv"]
+
+
+def test_another_installations_storage_is_taken_over_only_when_asked(source, tmp_path):
+    shutil.copytree(source.home / "storage", tmp_path / "storage")
+    restored, backup = Installation(tmp_path, PICKWISE_STORAGE_URL="storage"), source.folder / "still.tar.gz"
+    assert "The storage isn't empty" in restored.command("restore", backup, check=False).stderr
+    restored.command("restore", backup, "--reuse-storage")
+
+    shutil.rmtree(tmp_path / "storage")
+    (tmp_path / "nightly").write_text("the last good one")
+    assert "lacks 600 of the samples' files" in restored.command("backup", "nightly", check=False).stderr
+    assert (tmp_path / "nightly").read_text() == "the last good one"
 
 
 @pytest.mark.parametrize("harm", ["cut short", "a changed byte", "another file"])

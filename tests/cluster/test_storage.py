@@ -61,6 +61,13 @@ def test_another_machine_gets_what_was_published_and_loses_what_was_deleted(mach
     trainer.publish("engine")
     assert contents(ranker.fetch("engine")) == {"b/c": b"2", "inputs/d": b"3"}
 
+    # A file that is mended keeps its size, and a copy that is spoilt does too.
+    (folder / "b/c").write_bytes(b"4")
+    (ranker.local("engine") / "inputs/d").write_bytes(b"?")
+    trainer.publish("engine")
+    assert ranker.read("engine/b/c") == b"4"
+    assert contents(ranker.fetch("engine"))["inputs/d"] == b"3"
+
 
 def test_copies_that_have_lain_unused_for_a_day_are_discarded(s3):
     bucket = Bucket(**environment.storage(s3.url("idle"))["OPTIONS"])

@@ -1,6 +1,7 @@
 """Eight clients label while things go wrong. Each fault strikes during a retrain, which must then finish unaided."""
 
 import json
+import math
 import os
 import random
 import time
@@ -25,7 +26,7 @@ for number in range({CLIENTS + 1}):
 """
 
 KILLS = ["kill_web", "kill_in_training", "kill_in_ranking_publish", "kill_in_model_publish", "kill_in_import"]
-MISHAPS = ["fill_disk", "delete_cached_file", "corrupt_cached_file", "delete_pool", "merge_classes"]
+MISHAPS = ["fill_disk", "delete_cached_file", "corrupt_cached_file", "spoil_idle_pool", "delete_pool", "merge_classes"]
 FAULTS = {Laptop: [*KILLS, "kill_supervisor", *MISHAPS], Servers: [*KILLS, "kill_redis", "kill_postgres", *MISHAPS]}
 
 
@@ -177,24 +178,53 @@ class Harness:
         ballast.unlink()
 
     def delete_cached_file(self):
-        self.spoil(lambda file: file.unlink())
+        self.await_training()
+        self.spoil(1, self.delete, share=0.3)
 
     def corrupt_cached_file(self):
-        def corrupt(file):
-            content = bytearray(file.read_bytes())
-            start = self.random.randrange(len(content))
-            end = min(start + 4096, len(content))
-            content[start : self.random.choice([end, len(content)])] = b"\xff" * (end - start)
-            file.write_bytes(bytes(content))
-
-        self.spoil(corrupt)
-
-    def spoil(self, harm):
         self.await_training()
-        files = [file for file in self.setup.cached_files("pools/1/cache/engine") if "/encoders/" in str(file)]
-        for file in self.random.sample(sorted(files, key=str), max(1, len(files) // 3)):
+        self.spoil(1, self.corrupt, share=0.3)
+
+    def spoil_idle_pool(self):
+        """No retrain is asked for, and this pool's features outlast retrains, so only noticing can mend it."""
+        self.side_pools += 1
+        path = f"pools/{(slug := f'texts-{self.side_pools}')}/"
+        self.api("POST", "pools/", json={"slug": slug, "kind": "text", "classes": CLASSES, "model": "tfidf"})
+        ((pool_id,),) = self.setup.query(f"SELECT id FROM pools_pool WHERE slug = '{slug}'")
+
+        def label_and_wait(number, samples):
+            labels = [{"key": str(key), "label": CLASSES[key % 4]} for key in range(2 * number, 2 * number + 2)]
+            sequence = self.api("POST", path + "labels/", json={"labels": labels})["sequence"]
+            whole = f"SELECT 1 FROM labeling_ranking WHERE pool_id = {pool_id} AND scored = {samples} AND sequence = "
+            self.wait(lambda: self.setup.query(f"{whole}{sequence}"), f"all of {slug} to be ranked, round {number}")
+
+        # In two parts, so that there is more than one file to lose.
+        for number, keys in enumerate((range(200), range(200, 300))):
+            texts = [{"key": str(key), "text": f"{CLASSES[key % 4]} {key}"} for key in keys]
+            self.api("POST", path + "samples/", json={"samples": texts})
+            label_and_wait(number, keys.stop)
+        for number, harm in enumerate((self.delete, self.corrupt), 2):
+            self.spoil(pool_id, harm, share=0.5)
+            label_and_wait(number, 300)
+        self.api("DELETE", f"{path}?confirm={slug}")
+
+    def spoil(self, pool_id, harm, share):
+        found = self.setup.cached_files(f"pools/{pool_id}/cache/engine")
+        files = sorted((file for file in found if "/encoders/" in str(file)), key=str)
+        for file in self.random.sample(files, math.ceil(share * len(files))):
             with suppress(FileNotFoundError, ValueError):
                 harm(file)
+
+    def delete(self, file):
+        file.unlink()
+
+    def corrupt(self, file):
+        """Overwrite a part, and half of the time cut off the rest."""
+        content = bytearray(file.read_bytes())
+        start = self.random.randrange(len(content))
+        end = min(start + 4096, len(content))
+        content[start : self.random.choice([end, len(content)])] = b"\xff" * (end - start)
+        file.write_bytes(bytes(content))
 
     def delete_pool(self):
         slug, report = self.side_pool(steps=100_000)

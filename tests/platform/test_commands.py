@@ -24,6 +24,9 @@ def pickwise(tmp_path_factory):
         (["token", "nobody"], {}, "no user named 'nobody'"),
         (["adduser", "ada"], {"PICKWISE_PASSWORD": "short"}, "too short"),
         (["adduser", "a b"], {}, "valid username"),
+        (["web"], {"DATABASE_URL": "postgres://ada:hunter2/x@localhost/db"}, "DATABASE_URL isn't a valid URL"),
+        (["web"], {"CELERY_BROKER_URL": "redis://:hunter2#x@localhost"}, "write / as %2F"),
+        (["web"], {"PICKWISE_STORAGE_URL": "s3://key:12/hunter2@bucket"}, "write / as %2F"),
         (["web"], {"PICKWISE_DEVICE": "tpu"}, "PICKWISE_DEVICE"),
         (["web"], {"PICKWISE_HOME": "/dev/null/home"}, "PICKWISE_HOME"),
     ],
@@ -34,6 +37,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(pickwise, arguments, envir
     assert result.returncode == 1
     assert len(result.stderr.splitlines()) == 1
     assert cause in result.stderr
+    assert "hunter2" not in result.stderr
 
 
 def test_a_port_in_use_gets_one_line(pickwise):

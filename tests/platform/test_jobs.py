@@ -66,11 +66,14 @@ def test_a_delayed_job_is_sent_when_due_and_a_plain_call_brings_it_forward():
     assert running.claim(Job.objects.get().pk)
 
 
-def test_a_lost_message_is_sent_again():
+def test_a_lost_message_is_sent_again_but_none_pile_up_for_a_worker_that_is_busy_or_down():
     queueing.enqueue("example")
     Message.objects.all().delete()
     Job.objects.update(sent_at=timezone.now() - timedelta(hours=1))
-    sweeper.sweep()
+    sweeper.sweep(drained={"rank": timezone.now(), "files": timezone.now() - timedelta(hours=2)})
+    assert Message.objects.count() == 0
+    for _ in range(2):
+        sweeper.sweep(drained={"files": timezone.now()})
     assert Message.objects.count() == 1
 
 

@@ -1,14 +1,17 @@
 """The platform's jobs, with the real engine on real digits."""
 
+import errno
 from datetime import timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
+from al_engine import features
 from al_engine.learner import Learner
-from pickwise.jobs import running
+from pickwise.jobs import queueing, running
 from pickwise.jobs.models import Job
 from pickwise.labeling import rankings
 from pickwise.labeling.models import Via
@@ -18,7 +21,7 @@ from pickwise.learning.models import serving_version
 from pickwise.pools.models import Pool
 from pickwise.storage import storage
 from tests.digits import digits
-from tests.factories import add_files, answer, api_for, browser_for, make_pool, make_user, run_jobs
+from tests.factories import add_files, answer, api_for, browser_for, make_pool, make_user, publish_ranking, run_jobs
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -164,3 +167,34 @@ def test_what_the_people_now_working_have_all_skipped_leaves_the_ranking(pool, m
     assert second.pk in snapshot.of_pool(pool.pk).askable()
     answer(pool, ann, third.key, "0")
     assert second.pk not in snapshot.of_pool(pool.pk).askable()
+
+
+def test_lost_features_are_made_again_with_no_retrain(pool):
+    label(pool, 0, 10)
+    run_jobs()
+    version = serving_version(pool)
+    features.forget(engine_files.folder(pool), np.array(scored(pool)[:30]))
+    queueing.ensure("refresh", pool_id=pool.pk)
+    run_jobs()
+    assert (len(scored(pool)), serving_version(pool)) == (120, version)
+
+
+def test_an_original_that_storage_would_not_delete_at_once_is_deleted_later(pool, monkeypatch):
+    sample = pool.samples.first()
+    with monkeypatch.context() as patch:
+        patch.setattr(default_storage, "delete", Mock(side_effect=OSError(errno.EIO, "Out of reach")))
+        api_for(make_user("ada", admin=True)).delete(f"/api/v1/pools/digits/samples/{sample.pk}/")
+    assert default_storage.exists(sample.file)
+    run_jobs("forget")
+    assert not default_storage.exists(sample.file)
+
+
+def test_while_storage_is_down_labelling_goes_on_and_an_export_fails_rather_than_lack_predictions(pool, monkeypatch):
+    publish_ranking(pool, predicted={pool.samples.first().key: ("0", 0.9)})
+    api = api_for(make_user("ada", admin=True))
+    with monkeypatch.context() as patch:
+        patch.setattr(default_storage, "read", Mock(side_effect=OSError(errno.EIO, "Out of reach")))
+        assert api.post("/api/v1/pools/digits/next/").json()["samples"]
+        with pytest.raises(OSError, match="Out of reach"):
+            scored(pool)
+    assert len(scored(pool)) == 1

@@ -2,34 +2,46 @@
 
 import gzip
 import json
+import shutil
 import tarfile
+import tempfile
 import zlib
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from django.core.files import File
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from al_engine.data import Progress, unreported
 from al_engine.errors import InputError
+from pickwise import home
 from pickwise.accounts.models import User
 from pickwise.backups import rows, schema
 from pickwise.backups.writing import FILES, FORMAT, MANIFEST, ROWS
 from pickwise.pools.models import Pool
 from pickwise.storage import storage
 
+Members = Iterator[tuple[tarfile.TarInfo, IO[bytes]]]
+LARGEST_IN_MEMORY = 64 * 2**20
 
-def restore_backup(path: Path, *, progress: Progress = unreported) -> None:
+
+def restore_backup(path: Path, *, reuse_storage: bool = False, progress: Progress = unreported) -> None:
     """All of its rows go in, or none."""
     with schema.locked():
         for table in (User._meta.db_table, Pool._meta.db_table):
             if table in connection.introspection.table_names() and _has_rows(table):
                 raise InputError(
                     "This installation has users or pools, and a backup is restored only into an empty one. "
-                    "Set PICKWISE_HOME to a new folder, and any DATABASE_URL to a new database."
+                    "Point PICKWISE_HOME, and any DATABASE_URL and PICKWISE_STORAGE_URL, at new places."
                 )
+        if not reuse_storage and next(storage.walk("pools"), None):
+            raise InputError(
+                "The storage isn't empty, and two installations that shared it would delete each other's files. "
+                "Point PICKWISE_STORAGE_URL at a new place or, if this one replaces the other, give --reuse-storage."
+            )
         # Read through once, so that a damaged file changes nothing.
         deque(_members(path, lambda stage, share: progress("Checking", share)), maxlen=0)
         members, loader = _members(path, progress), MigrationLoader(connection)
@@ -39,7 +51,7 @@ def restore_backup(path: Path, *, progress: Progress = unreported) -> None:
         # Its rows go into the tables of their own release, and are then migrated like any others.
         schema.drop_tables()
         schema.migrate(migrations)
-        _fill(schema.tables(loader, migrations), members, manifest["last_ids"])
+        _fill(schema.tables(loader, migrations), members, manifest["last_ids"], reuse_storage)
         schema.migrate()
 
 
@@ -50,14 +62,14 @@ def _has_rows(table: str) -> bool:
         return cursor.fetchone() is not None
 
 
-def _members(path: Path, progress: Progress) -> Iterator[tuple[str, bytes]]:
+def _members(path: Path, progress: Progress) -> Members:
     size = path.stat().st_size
     try:
         with path.open("rb") as file, gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
             while member := tar.next():
                 progress("Restoring", file.tell() / size)
                 if member.isfile() and (content := tar.extractfile(member)):
-                    yield member.name, content.read()
+                    yield member, content
                 tar.members.clear()  # type: ignore[attr-defined]
             # The checksum is at the very end.
             while stream.read(2**20):
@@ -70,38 +82,39 @@ def _damaged(path: Path, cause: object) -> InputError:
     return InputError(f"{path} is damaged, or isn't a backup of Pickwise ({cause}). Nothing was restored.")
 
 
-def _manifest(path: Path, members: Iterator[tuple[str, bytes]]) -> Any:
-    name, content = next(members, ("", b""))
-    if name != MANIFEST:
+def _manifest(path: Path, members: Members) -> Any:
+    first = next(members, None)
+    if first is None or first[0].name != MANIFEST:
         raise _damaged(path, f"it has no {MANIFEST}")
-    manifest = json.loads(content)
+    manifest = json.load(first[1])
     if manifest["format"] != FORMAT:
         raise InputError(f"{path} was written by a newer release of Pickwise. Upgrade this installation.")
     return manifest
 
 
-def _fill(tables: dict[str, rows.Table], members: Iterator[tuple[str, bytes]], last_ids: dict[str, int]) -> None:
-    # As when only the database moves.
-    storage_in_use = next(storage.walk("pools"), None) is not None
+def _fill(tables: dict[str, rows.Table], members: Members, last_ids: dict[str, int], reuse_storage: bool) -> None:
     with transaction.atomic():
-        for name, content in members:
-            if name.startswith(ROWS):
-                chunk = json.loads(content)
-                rows.write(tables[name.split("/")[1]], chunk["columns"], chunk["rows"])
+        for member, content in members:
+            if member.name.startswith(ROWS):
+                chunk = json.load(content)
+                rows.write(tables[member.name.split("/")[1]], chunk["columns"], chunk["rows"])
             else:
-                _put(name.removeprefix(FILES), content, careful=storage_in_use)
+                _put(member, content, reuse_storage)
         for name, last in last_ids.items():
             if last:
                 rows.set_last_id(tables[name], last)
 
 
-def _put(name: str, content: bytes, *, careful: bool) -> None:
+def _put(member: tarfile.TarInfo, content: IO[bytes], reuse_storage: bool) -> None:
+    name = member.name.removeprefix(FILES)
     if not name.startswith("pools/") or ".." in name.split("/"):
         raise InputError(f"The backup holds {name!r}, which isn't one of Pickwise's files. Nothing was restored.")
-    if not (careful and storage.exists(name)):
-        storage.write(name, content)
-    elif "/cache/" not in name and storage.read(name) != content:
-        raise InputError(
-            f"The storage has another file called {name}, so it may be another installation's. "
-            "Restore into an empty one. Nothing was restored."
-        )
+    if reuse_storage and storage.exists(name) and storage.size(name) == member.size:
+        return
+    if member.size <= LARGEST_IN_MEMORY:
+        storage.write(name, content.read())
+        return
+    with tempfile.TemporaryFile(dir=home.scratch()) as spool:
+        shutil.copyfileobj(content, spool)
+        storage.delete(name)
+        storage.save(name, File(spool))

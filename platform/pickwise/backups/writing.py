@@ -37,8 +37,11 @@ class Written:
 
 
 def write_backup(path: Path, *, with_files: bool = True, progress: Progress = unreported) -> Written:
-    """The file appears only once it is whole, and only its owner may read it."""
-    with writing(path) as temporary, open(temporary, "wb", opener=_private) as file:
+    """The file appears only once it is whole, and only its owner may read it.
+
+    If it lacks any originals it is left at `incomplete(path)`, since the last good backup may be at `path`.
+    """
+    with writing(incomplete(path)) as temporary, open(temporary, "wb", opener=_private) as file:
         with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar, rows.snapshot():
             archive = _Archive(tar, progress)
             loader = MigrationLoader(connection)
@@ -52,7 +55,13 @@ def write_backup(path: Path, *, with_files: bool = True, progress: Progress = un
                 archive.add_table(name, table)
         file.flush()
         os.fsync(file.fileno())
+    if not archive.written.missing:
+        incomplete(path).replace(path)
     return archive.written
+
+
+def incomplete(path: Path) -> Path:
+    return path.with_name(f"{path.name}.incomplete")
 
 
 def _private(path: str, flags: int) -> int:

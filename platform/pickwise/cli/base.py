@@ -32,6 +32,13 @@ class Command(BaseCommand):
         return super().execute(*args, **options)
 
 
+class Migrate(Command):
+    """Goes before Django's own, which keeps no copy."""
+
+    def handle(self, **options: Any) -> None:
+        pass
+
+
 def names(text: str) -> list[str]:
     """An argument such as "cat, dog"."""
     return [name.strip() for name in text.split(",") if name.strip()]

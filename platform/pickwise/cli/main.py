@@ -43,6 +43,10 @@ def main() -> None:
         else:
             from django.core.management import execute_from_command_line
 
+            if sys.argv[1:] == ["migrate"]:
+                from pickwise.cli.base import Migrate
+
+                Migrate().run_from_argv(["pickwise", "migrate"])
             execute_from_command_line(["pickwise", *sys.argv[1:]])
     except KeyboardInterrupt:
         sys.exit(130)

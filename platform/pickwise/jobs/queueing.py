@@ -5,7 +5,7 @@ So a busy pool holds one worker at most, and goes to the back of the broker's qu
 """
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -15,7 +15,6 @@ from pickwise import bulk
 from pickwise.jobs.models import LIVE, Job
 from pickwise.jobs.registry import kinds
 
-RESEND_AFTER = timedelta(seconds=10)
 TOUCH_IF_DUE = """UPDATE jobs_job SET stage = stage WHERE "key" = %s AND state = 'queued' AND run_after <= %s"""
 
 logger = logging.getLogger(__name__)
@@ -55,8 +54,8 @@ def cancel(**filters: Any) -> int:
     return Job.objects.filter(state__in=LIVE, **filters).update(state=Job.State.CANCELLED, finished_at=timezone.now())
 
 
-def send_first(pool_id: int | None, queue: str, *, again: bool = False) -> None:
-    """Send the first job of a line, unless it was sent a moment ago. Never raises: the sweeper makes up for it."""
+def send_first(pool_id: int | None, queue: str, *, lost_before: datetime | None = None) -> None:
+    """Send the first job of a line, unless its message is on its way. Never raises: the sweeper makes up for it."""
     from pickwise.jobs.celery import RUN_JOB, app
 
     now = timezone.now()
@@ -66,7 +65,7 @@ def send_first(pool_id: int | None, queue: str, *, again: bool = False) -> None:
         if first is None:
             return
         pk, state, sent_at = first
-        unsent = again or sent_at is None or sent_at < now - RESEND_AFTER
+        unsent = sent_at is None or (lost_before and sent_at <= lost_before)
         if state == Job.State.QUEUED and unsent and Job.objects.filter(pk=pk, sent_at=sent_at).update(sent_at=now):
             app.send_task(RUN_JOB, args=[pk], queue=queue)
     except Exception as error:

@@ -15,6 +15,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from al_engine.errors import InputError
+from al_engine.io.texts import storable
 from pickwise.jobs import sweeper
 from pickwise.jobs.models import Job
 from pickwise.jobs.queueing import send_first
@@ -109,10 +110,12 @@ def run(job_id: int, worker: str = "") -> None:
             try:
                 record()
                 break
-            except Error:
+            except Error as error:
+                if not will_pass(error):
+                    raise
                 connection.close()
                 time.sleep(HEARTBEAT_SECONDS)
-    send_first(attempt.job.pool_id, attempt.job.queue, again=True)
+    send_first(attempt.job.pool_id, attempt.job.queue, lost_before=timezone.now())
 
 
 def will_pass(error: BaseException) -> bool:
@@ -128,7 +131,7 @@ def _perform(attempt: Attempt) -> Callable[[], object]:
 
     def ending(state: str, error: str = "", **outcome: Any) -> Callable[[], object]:
         def record() -> None:
-            if attempt.row.update(state=state, error=error, finished_at=timezone.now(), **outcome):
+            if attempt.row.update(state=state, error=storable(error), finished_at=timezone.now(), **outcome):
                 with suppress(OSError):
                     attempt.when_over()
 
@@ -147,7 +150,9 @@ def _perform(attempt: Attempt) -> Callable[[], object]:
         if will_pass(error) and (job.key or job.setbacks < MOST_SETBACKS):
             logger.warning("Job %s will be tried again: %s", job, error)
             later = timezone.now() + timedelta(seconds=min(2**job.setbacks, LONGEST_PAUSE_SECONDS))
-            return partial(sweeper.requeue, attempt.row, run_after=later, setbacks=job.setbacks + 1, error=str(error))
+            return partial(
+                sweeper.requeue, attempt.row, run_after=later, setbacks=job.setbacks + 1, error=storable(str(error))
+            )
         with suppress(Error):
             if attempt.row.exists():
                 logger.exception("Job %s failed.", job)

@@ -1,6 +1,7 @@
 """Repairs what crashes and brokers lose, starts delayed jobs, and clears out old ones. Every worker sweeps."""
 
-from datetime import timedelta
+from collections.abc import Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -11,19 +12,23 @@ from pickwise.jobs.models import LIVE, Job, Worker
 from pickwise.jobs.queueing import send_first
 
 SILENCE = timedelta(seconds=20)
+RESEND_AFTER = timedelta(seconds=10)
 MOST_CRASHES = 3
 KEEP_ROUTINE = timedelta(minutes=10)
 KEEP_WORKERS = timedelta(days=1)
 KEEP = timedelta(days=30)
 
 
-def sweep(*, judge_silence: bool = True) -> None:
+def sweep(*, judge_silence: bool = True, drained: Mapping[str, datetime] | None = None) -> None:
+    """`drained` has the queues of the caller, each with the time up to which it has had the broker's messages."""
     now = timezone.now()
     if judge_silence:
         recover(Job.objects.filter(heartbeat_at__lt=now - SILENCE))
     due = Job.objects.filter(state=Job.State.QUEUED, run_after__lte=now).order_by("run_after")
     for pool_id, queue in dict.fromkeys(due.values_list("pool_id", "queue")):
-        send_first(pool_id, queue)
+        # Sending again regardless would pile messages up while a queue's workers are busy or down.
+        until = (drained or {}).get(queue)
+        send_first(pool_id, queue, lost_before=until and until - RESEND_AFTER)
 
 
 def recover(abandoned: QuerySet[Job]) -> None:

@@ -51,12 +51,11 @@ def work(queues: Sequence[str], *, prepare: Callable[[Sequence[str]], str]) -> N
 
     # Celery's warning about root is about pickled messages, and these are JSON.
     warnings.simplefilter("ignore", SecurityWarning)
-    only_files = set(queues) == {"files"}
     app.Worker(
         queues=list(queues),
         hostname=f"{'+'.join(queues)}.{os.getpid()}@{host}",
-        pool_cls="threads" if only_files else "solo",  # CUDA doesn't survive a fork.
-        concurrency=IMPORTS_AT_ONCE if only_files else 1,
+        pool_cls="threads" if _at_once(queues) > 1 else "solo",  # CUDA doesn't survive a fork.
+        concurrency=_at_once(queues),
         quiet=True,
         without_gossip=True,
         without_mingle=True,
@@ -93,6 +92,16 @@ def _name() -> str:
     return f"{file.read_text()}@{socket.gethostname()}"[:200]
 
 
+def _at_once(queues: Sequence[str]) -> int:
+    return IMPORTS_AT_ONCE if set(queues) == {"files"} else 1
+
+
+def _drained_until(queues: Sequence[str]) -> datetime:
+    """Messages come in order, so those sent before the jobs in hand have been taken, or lost."""
+    in_hand = [attempt.job.sent_at or attempt.job.run_after for attempt in list(running.held)]
+    return max(in_hand) if len(in_hand) >= _at_once(queues) else timezone.now()
+
+
 def _keep_sweeping(name: str, facts: dict[str, Any]) -> None:
     swept = steady_since = 0.0
     seen: datetime | None = None
@@ -105,7 +114,8 @@ def _keep_sweeping(name: str, facts: dict[str, Any]) -> None:
                 # Not in a transaction, in which a worker of low priority could keep everyone else waiting.
                 if not Worker.objects.filter(name=name).update(seen_at=seen, **facts):
                     Worker.objects.create(name=name, seen_at=seen, **facts)
-            sweeper.sweep(judge_silence=time.time() - steady_since > GRACE_SECONDS)
+            drained = dict.fromkeys(facts["queues"], _drained_until(facts["queues"]))
+            sweeper.sweep(judge_silence=time.time() - steady_since > GRACE_SECONDS, drained=drained)
             swept = time.time()
         except Error as error:
             if swept:

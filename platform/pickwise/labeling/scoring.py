@@ -19,6 +19,7 @@ from pickwise.storage import storage
 
 # A reader may have fetched a ranking's row just before the next one replaced it.
 KEEP_SECONDS = 10
+SUFFIX = ".safetensors"
 POOLS_IN_MEMORY = 16
 PATIENCE_SECONDS = 0.25
 
@@ -36,7 +37,7 @@ class _Reading:
     earlier: Scored | None
 
     def latest(self) -> Scored | None:
-        return self.future.result() if self.future.done() else self.earlier
+        return self.future.result() if self.future.done() and not self.future.exception() else self.earlier
 
 
 _readers, _lock = ThreadPoolExecutor(2), threading.Lock()
@@ -65,13 +66,13 @@ def prune(pool: Pool, keep: list[str]) -> None:
 
 
 def load(pool: Pool, name: str, *, hurry: bool = False) -> Scored | None:
-    """In a hurry, this gives the pool's last ones, if any, while a file that is slow to read is on its way."""
+    """In a hurry, this gives the pool's last ones, if any, while the file is slow to come or out of reach."""
     if not name:
         return None
     patience = PATIENCE_SECONDS if hurry else None
     with _lock:
         reading = _readings.pop(pool.pk, None)
-        if reading is None or reading.name != name:
+        if reading is None or reading.name != name or (reading.future.done() and reading.future.exception()):
             future = _readers.submit(_read, f"{folder(pool)}/{name}")
             reading = _Reading(name, future, reading.latest() if reading else None)
         elif patience and reading.earlier:
@@ -81,8 +82,10 @@ def load(pool: Pool, name: str, *, hurry: bool = False) -> Scored | None:
             del _readings[next(iter(_readings))]
     if not (reading.future.done() or wait([reading.future], patience).done):
         return reading.earlier
-    reading.earlier = None
-    if (found := reading.future.result()) is None:
+    if hurry and reading.future.exception():
+        return reading.earlier
+    found, reading.earlier = reading.future.result(), None
+    if found is None:
         with _lock:
             _readings.pop(pool.pk, None)
         if not (pool.paused or pool.archived):
@@ -91,14 +94,14 @@ def load(pool: Pool, name: str, *, hurry: bool = False) -> Scored | None:
 
 
 def _ending(content: bytes) -> str:
-    return f"-{zlib.crc32(content):08x}.safetensors"
+    return f"-{zlib.crc32(content):08x}{SUFFIX}"
 
 
 def _read(name: str) -> Scored | None:
     """None if it is lost or damaged. It is a cache, which a refresh writes again."""
     try:
-        content = storage.read(name)
-    except OSError:
+        content = storage.read(name) if name.endswith(SUFFIX) else b""
+    except FileNotFoundError:
         return None
     if not name.endswith(_ending(content)):
         return None

@@ -1,7 +1,8 @@
 """Deleting a sample for good, as it may hold personal data."""
 
+from contextlib import suppress
+
 import numpy as np
-from django.core.files.storage import default_storage
 
 from al_engine import features
 from pickwise.accounts.models import User
@@ -14,6 +15,7 @@ from pickwise.pools import previews, samples
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Erased, Pool, Sample
 from pickwise.pools.signals import sample_erased
+from pickwise.storage import storage
 
 
 def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
@@ -32,14 +34,21 @@ def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
         if sample.label_id:
             ModelVersion.objects.filter(pool=pool).update(stale=True)
         # The job runs after any training that is under way, which may still write this sample's features.
-        queueing.enqueue("forget", pool_id=pool.pk, sample_id=sample.pk)
-        file_is_shared = pool.samples.filter(digest=sample.digest, file=sample.file).exists()
-    if sample.file and not file_is_shared:
-        default_storage.delete(sample.file)
-    previews.forget(pool, sample)
-    features.forget(engine_files.folder(pool), np.array([sample.pk]))
+        queueing.enqueue("forget", pool_id=pool.pk, sample_id=sample.pk, file=sample.file, digest=sample.digest)
+    # At once if possible. The job makes sure of it.
+    with suppress(OSError):
+        _delete_files(pool, sample)
+        features.forget(engine_files.folder(pool), np.array([sample.pk]))
 
 
-def forget_features(pool: Pool, sample_id: int) -> None:
-    features.forget(engine_files.fetch(pool, for_training=True), np.array([sample_id]))
+def forget(pool: Pool, gone: Sample) -> None:
+    _delete_files(pool, gone)
+    features.forget(engine_files.fetch(pool, for_training=True), np.array([gone.pk]))
     engine_files.publish(pool)
+
+
+def _delete_files(pool: Pool, gone: Sample) -> None:
+    # A file's name is its pool's own.
+    if gone.file and not Sample.objects.filter(digest=gone.digest, file=gone.file).exists():
+        storage.delete(gone.file)
+    previews.forget(pool, gone)

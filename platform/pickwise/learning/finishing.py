@@ -9,8 +9,9 @@ from safetensors.numpy import save
 
 from al_engine.assurance import certificate
 from al_engine.data import Predictions
-from al_engine.errors import InputError
+from al_engine.errors import CacheError, InputError
 from pickwise import bulk
+from pickwise.jobs import queueing
 from pickwise.jobs.running import Attempt
 from pickwise.labeling.models import Suspect
 from pickwise.learning import certifying, engine_files, training
@@ -117,4 +118,9 @@ def _export(current: Snapshot, version: ModelVersion, folder: Path, *, onnx: boo
         return {"Pool": current.pool.name, "Accuracy": accuracy}
 
     names = {pk: label_class.name for pk, label_class in classes.by_id.items()}
-    return current.learner.export(version.info, current.labels, folder, class_names=names, about=about, onnx=onnx)
+    try:
+        return current.learner.export(version.info, current.labels, folder, class_names=names, about=about, onnx=onnx)
+    except CacheError:
+        version.mark_damaged()
+        queueing.ensure("train", pool_id=current.pool.pk)
+        raise InputError("A file of the model was lost or damaged. Try again once a new one is trained.") from None

@@ -44,7 +44,14 @@ class ModelVersion(models.Model):
 
     def mark_damaged(self) -> None:
         """Its files can't be read: stop using it, and have a new one trained."""
+        self.stale, self.serving = True, False
         ModelVersion.objects.filter(pk=self.pk).update(stale=True, serving=False)
+
+    def note_losses(self, scored: int) -> None:
+        """If fewer samples have its features than once did, have it widened again."""
+        if scored < self.scored:
+            self.scored, self.covers = scored, ""
+            ModelVersion.objects.filter(pk=self.pk).update(scored=scored, covers="")
 
     def learnt_without(self, holdouts: int) -> int:
         """Given a last layer fitted after so many holdouts. A trained network remembers what it was trained on."""

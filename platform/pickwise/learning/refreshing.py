@@ -39,6 +39,7 @@ def _publish(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion
     ranking = current.ranker.refresh(
         version.info, current.labels, askable=askable[~np.isin(askable, pending)], pending=pending, count=count
     )
+    version.note_losses(ranking.scored)
     predictions = rankings.store_predictions(pool, ranking.predictions, ranking.words)
     with attempt.publishing(), locked(pool):
         rankings.publish(pool=pool, ranking=ranking, sequence=sequence, holdouts=holdouts, predictions=predictions)

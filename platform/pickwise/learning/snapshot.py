@@ -84,6 +84,10 @@ def of_pool(pool_id: int | None) -> Snapshot | None:
     return snapshot if snapshot and len(snapshot.samples.ids) else None
 
 
+def unload_networks() -> None:
+    _learner.cache_clear()
+
+
 def _ids(rows: QuerySet[Any, Any], column: str = "pk") -> Ids:
     ids: Ids = bulk.integer_columns(rows, column)[0]
     return ids

@@ -3,7 +3,7 @@
 from pickwise.jobs.registry import job
 from pickwise.jobs.running import Attempt
 from pickwise.learning import erasing
-from pickwise.pools.models import Pool
+from pickwise.pools.models import Pool, Sample
 from pickwise.storage import storage
 
 
@@ -28,9 +28,9 @@ def tune(attempt: Attempt) -> None:
     searching.take_turn(attempt)
 
 
-@job("forget", queue="train", title="Erasing a sample's features")
-def forget(attempt: Attempt, sample_id: int) -> None:
-    erasing.forget_features(Pool.objects.get(pk=attempt.job.pool_id or 0), sample_id)
+@job("forget", queue="train", title="Erasing a sample's files")
+def forget(attempt: Attempt, sample_id: int, file: str = "", digest: str = "") -> None:
+    erasing.forget(Pool.objects.get(pk=attempt.job.pool_id or 0), Sample(pk=sample_id, file=file, digest=digest))
 
 
 @job("remove-files", queue="files", title="Deleting a pool's files")

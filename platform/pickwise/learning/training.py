@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from al_engine import features
 from al_engine.errors import CacheError
 from pickwise.jobs import queueing
 from pickwise.jobs.running import Attempt
@@ -18,15 +19,13 @@ def train(attempt: Attempt) -> None:
     current = snapshot.of_pool(attempt.job.pool_id)
     if current is None:
         return
-    newest = schedule.newest_version(current)
-    engine_files.fetch(current.pool, for_training=True)
+    newest = _take_up(current)
     if newest is None or schedule.retrain_is_next(current, newest):
         _retrain(attempt, current, newest)
     elif newest.covers != current.fingerprint:
         try:
             _widen(attempt, current, newest)
         except CacheError:
-            engine_files.discard_copy(current.pool)
             newest.mark_damaged()
     # Labels may have come meanwhile.
     if later := snapshot.of_pool(attempt.job.pool_id):
@@ -35,8 +34,7 @@ def train(attempt: Attempt) -> None:
 
 def up_to_date(attempt: Attempt, current: snapshot.Snapshot) -> ModelVersion:
     """For a job on the training queue: a version that has learnt these labels, and has scored the whole pool."""
-    version = schedule.newest_version(current)
-    engine_files.fetch(current.pool, for_training=True)
+    version = _take_up(current)
     # One from an earlier turn of this job will do, or steady labelling would keep the job from ending.
     earlier = version is not None and version.created_at < attempt.job.created_at
     due = version is not None and current.learner.retrain_due(version.info, current.labels, paused=True)
@@ -46,6 +44,22 @@ def up_to_date(attempt: Attempt, current: snapshot.Snapshot) -> ModelVersion:
         attempt.give_way()
         _widen(attempt, current, version)
     return version
+
+
+def _take_up(current: snapshot.Snapshot) -> ModelVersion | None:
+    """Fetch the engine's files, and return the newest version, with its row true to what is left of them."""
+    pool, newest = current.pool, schedule.newest_version(current)
+    # The damage that retired it may be in storage, where this worker's own sound copies would hide it.
+    if newest and newest.stale and not newest.serving:
+        engine_files.discard_copy(pool)
+        snapshot.unload_networks()
+    folder = engine_files.fetch(pool, for_training=True)
+    if newest and not newest.stale:
+        try:
+            newest.note_losses(features.count(folder, newest.info.version))
+        except CacheError:
+            newest.mark_damaged()
+    return newest
 
 
 def _retrain(attempt: Attempt, current: snapshot.Snapshot, previous: ModelVersion | None) -> ModelVersion:
@@ -80,10 +94,11 @@ def _widen(attempt: Attempt, current: snapshot.Snapshot, version: ModelVersion) 
         current.labels,
         progress=lambda stage, share: attempt.progress("Scoring the pool", min(version.scored / total, 1)),
     )
+    scored = features.count(engine_files.folder(current.pool), version.info.version)
     share(attempt, current.pool)
     with attempt.publishing(), locked(current.pool):
         in_use = serving_version(current.pool)
-        version.scored = total - remaining
+        version.scored = scored
         version.covers = "" if remaining else current.fingerprint
         # It takes over once as many samples have predictions as before.
         version.serving = not remaining or in_use is None or version.scored >= in_use.scored

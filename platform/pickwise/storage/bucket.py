@@ -1,6 +1,8 @@
 """S3, or any store that speaks its protocol. Each process keeps copies of the folders that it works on."""
 
 import errno
+import os
+import random
 import shutil
 import tempfile
 import threading
@@ -25,6 +27,7 @@ from pickwise.storage.folder import files_under
 
 IDLE_SECONDS = 24 * 3600
 MOST_DELETED_AT_ONCE = 1000
+LONG_AGO = 10**9
 
 
 @contextmanager
@@ -34,6 +37,11 @@ def _os_errors() -> Iterator[None]:
     except (ClientError, BotoCoreError, Boto3Error) as error:
         missing = isinstance(error, ClientError) and error.response["Error"].get("Code") in ("404", "NoSuchKey")
         raise OSError(errno.ENOENT if missing else errno.EIO, f"The S3 storage says: {error}") from error
+
+
+def _mark_untouched(copy: Path) -> None:
+    """Date it long ago, so that a later write shows. Each copy gets its own date, by which readers tell them apart."""
+    os.utime(copy, (date := random.uniform(LONG_AGO / 2, LONG_AGO), date))
 
 
 class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
@@ -95,6 +103,7 @@ class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
         def download(name: str) -> None:
             with suppress(FileNotFoundError), writing(self.local(name)) as temporary:
                 self._download(name, temporary)
+                _mark_untouched(temporary)
 
         with self._copying[folder]:
             here, there = self._sizes(folder)
@@ -123,7 +132,9 @@ class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
                     shutil.rmtree(pool, ignore_errors=True)
 
     def _sizes(self, folder: str) -> tuple[dict[str, int], dict[str, int]]:
-        here = {file.name: file.size for file in files_under(self.local(folder), folder)}
+        """Here and there. A file that was written here since it was copied has the size -1."""
+        copies = files_under(self.local(folder), folder)
+        here = {file.name: file.size if file.modified < LONG_AGO else -1 for file in copies}
         return here, {file.name: file.size for file in self.walk(folder)}
 
     @_os_errors()
@@ -135,6 +146,7 @@ class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
     @_os_errors()
     def _upload(self, name: str) -> None:
         self._client.upload_file(str(self.local(name)), self.bucket_name, self._normalize_name(name))
+        _mark_untouched(self.local(name))
 
     @_os_errors()
     def _delete_all(self, names: Iterable[str]) -> None:

@@ -22,7 +22,10 @@ class Folder(FileSystemStorage, SharedStorage):
         return files_under(self.local(folder), folder)
 
     def remove(self, folder: str) -> None:
-        shutil.rmtree(self.local(folder), ignore_errors=True)
+        # Again, if another process deleted something from under this one.
+        while self.local(folder).exists():
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self.local(folder))
 
     def as_file(self, name: str) -> AbstractContextManager[Path]:
         return nullcontext(self.local(name))

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from al_engine.errors import InputError
-from pickwise.backups.writing import write_backup
+from pickwise.backups.writing import incomplete, write_backup
 from pickwise.cli import base
 from pickwise.cli.importing import progress_bar
 
@@ -19,9 +19,9 @@ class Command(base.Command):
             raise InputError(f"{file} can't be written. Name a file in a folder that exists.")
         with progress_bar() as progress:
             written = write_backup(file, progress=progress)
-        self.stdout.write(f"Wrote {written.rows:,} rows and {written.files:,} files to {file}.")
         if written.missing:
             raise InputError(
-                f"The backup lacks {written.missing:,} of the samples' files, which storage doesn't have. "
-                "If a sample or a pool was deleted meanwhile, back up again. Otherwise add their source again first."
+                f"Storage lacks {written.missing:,} of the samples' files, so the backup is in {incomplete(file)}. "
+                "If a sample was deleted meanwhile, back up again. Otherwise check the storage, or add the files again."
             )
+        self.stdout.write(f"Wrote {written.rows:,} rows and {written.files:,} files to {file}.")

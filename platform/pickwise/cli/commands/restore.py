@@ -15,8 +15,13 @@ class Command(base.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", metavar="FILE", type=Path)
+        parser.add_argument(
+            "--reuse-storage",
+            action="store_true",
+            help="take over the storage of the installation that made the backup, which must never run again",
+        )
 
-    def handle(self, *, file: Path, **options: Any) -> None:
+    def handle(self, *, file: Path, reuse_storage: bool, **options: Any) -> None:
         with progress_bar() as progress:
-            restore_backup(file, progress=progress)
+            restore_backup(file, reuse_storage=reuse_storage, progress=progress)
         self.stdout.write(f"Restored. Pools: {Pool.objects.count():,}. Users: {User.objects.count():,}.")
