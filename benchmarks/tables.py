@@ -16,12 +16,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 from benchmarks.exchange import labels_in, measure, new_installation, timed
 from benchmarks.label_studio import DEFAULT_VENV, label_studio
-from benchmarks.platform.keypress import time_labels
-from tests.browser.fixtures import sign_in
 from tests.installation import QUIET_CHROMIUM, chromium_path, wait_until
 
 
@@ -68,18 +64,22 @@ def time_pickwise(api, table, slug, truth, times):
             form = {"kind": "samples", "label_column": label_column}
             started = api.session.post(f"{api.url}pools/{pool}/imports/", form, files={"file": file}).json()
             wait_until(lambda: api("GET", f"pools/{pool}/imports/{started['id']}/")["state"] == "done")  # noqa: B023
+        if not truth:
+            return
     with timed(times, "export"):
         exported = api("GET", f"pools/{pool}/export.csv")
     assert labels_in(exported) == truth
 
 
 def time_studio(studio, table, rows, truth, times):
-    classes = sorted(set(truth.values()))
+    classes = sorted({row["category"] for row in rows})
     with timed(times, "texts"), table.open("rb") as file:
         reply = studio.call(
             "POST", f"/api/projects/{studio.create_project(classes, 'text')}/import", files={"file": file}
         )
     assert reply.json()["task_count"] == len(rows)
+    if not truth:
+        return
     # Its one bulk route for labels is to import them with their tasks.
     project, result = (
         studio.create_project(classes, "text"),
@@ -101,7 +101,8 @@ def time_studio(studio, table, rows, truth, times):
 
 def peer(options, scratch):
     rows = list(texts(options.data, options.count))
-    table, truth = write_table(scratch / "texts.csv", iter(rows)), {row["id"]: row["category"] for row in rows}
+    table = write_table(scratch / "texts.csv", iter(rows))
+    truth = {} if options.unlabelled else {row["id"]: row["category"] for row in rows}
     ours, theirs = defaultdict(list), defaultdict(list)
     with new_installation(scratch) as site:
         api = site.api("admin", create=False)
@@ -158,6 +159,12 @@ def scale(options, scratch):
 
 
 def keys(options, scratch):
+    # Here, since a command's peak memory starts from that of this process.
+    from playwright.sync_api import sync_playwright
+
+    from benchmarks.platform.keypress import time_labels
+    from tests.browser.fixtures import sign_in
+
     csv.field_size_limit(10**7)
     with new_installation(scratch) as site, sync_playwright() as playwright:
         api = site.api("admin", create=False)
@@ -193,6 +200,7 @@ def main():
     parser.add_argument("--count", type=int, default=50_000)
     parser.add_argument("--kind", choices=["text", "table"], default="text", help="For scale")
     parser.add_argument("--runs", type=int, default=3, help="For peer")
+    parser.add_argument("--unlabelled", action="store_true", help="For peer: time only the import without labels")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         parts[options.part](options, Path(scratch))

@@ -22,6 +22,7 @@ from pickwise.pools.pools import create_pool
 from tests.exchange.helpers import counted, exported, ingest, labels_of, noted
 from tests.factories import make_user
 from tests.installation import write_files
+from tests.io.files import workbook
 
 pytestmark = pytest.mark.django_db
 
@@ -76,6 +77,11 @@ def test_texts_come_with_their_labels_and_other_columns(add, texts):
     assert header == ["key", "label", "source", "prediction", "confidence", "answer", "town", "metadata.source"]
     assert first == ["1", "bad", "imported", "", "", "'=cmd|' /C calc'!A0", "Pau", "web"]
     assert (third[5], empty[5]) == ('two\nlines, "quoted" 🙂', "")
+
+
+def test_a_workbook_survives_being_read_twice(add, texts):
+    add(texts, workbook([["id", "label", "text", "town"], [1, "bad", "late", "Pau"], [2, None, "fine", "Ulm"]]))
+    assert state(texts) == [("1", "late", "bad", {"town": "Pau"}), ("2", "fine", None, {"town": "Ulm"})]
 
 
 def test_the_engine_reads_what_was_added(add, texts):

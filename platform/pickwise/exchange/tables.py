@@ -70,7 +70,8 @@ def _survey(table: SampleTable, layout: Layout, prefix: str) -> tuple[int, set[s
     for _, cells, _ in table.rows():
         total += 1
         if layout.label is not None:
-            names.add(cells.pop(layout.label).strip())
+            names.add(cells[layout.label].strip())
+            cells = cells[: layout.label] + cells[layout.label + 1 :]
             if len(names) > MOST_CLASSES:
                 raise InputError(
                     f"The column {quoted(layout.name(layout.label))} holds more than {MOST_CLASSES:,} different "
