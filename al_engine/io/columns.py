@@ -22,6 +22,7 @@ TEXT_HEADINGS = ("text", "answer", "response", "comment", "message", "review", "
 ID_HEADINGS = ("key", "id", "uuid")
 # What data frames call the column that numbers their rows. Each file's starts again, so it makes no key.
 NUMBERING_HEADINGS = ("index", "unnamed0", "column1", "rownames")
+NUMBER_NAME = re.compile(r"(nr|\bno|number|nummer|^respondent|^participant|^subject|^case|^#)\.?$", re.IGNORECASE)
 # A cell of prose has at least this many bytes of letters, on average.
 PROSE_BYTES = 20
 NOT_WORDS = re.compile(r"(?a:\b[a-zA-Z]*\d\w*)|[\W_]+")
@@ -36,6 +37,7 @@ class Columns:
     label: str | None = None
     # The rest of a table is then metadata.
     features: Sequence[str] | None = None
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Header:
             label = 1 if self.is_export else _first(free, [usual.label, "label"])
         own = len(EXPORT_COLUMNS) * self.is_export
         rest = [p for p in range(own, len(names)) if p not in (key, label) and names[p] != FEATURES_FOLLOW]
-        features = {} if with_text else self._features(rest, wanted, has_label=label is not None)
+        features = {} if with_text else self._features(rest, wanted, label)
         if with_text and text is None:
             text = self._likely_text(rest, usual.text)
         content = {text, *features.values()}
@@ -97,24 +99,36 @@ class Header:
         source = _first(names, ["source"]) if label is not None and heading(names[label]) == "label" else None
         return Layout(names, key, label, text, features, metadata, source)
 
-    def likely_labels(self) -> list[int]:
-        """Columns that are named like a label, or else a last column of few names after several of numbers."""
-        if named := [place for place, name in enumerate(self.names) if heading(name) in LABEL_HEADINGS]:
+    def likely_labels(self, *, by_shape: bool) -> list[int]:
+        """Those named like a label. Else a last column of few names, if partly empty or after several of numbers."""
+        named = [place for place, name in enumerate(self.names) if heading(name) in LABEL_HEADINGS]
+        if named or not by_shape:
             return named
         last = len(self.names) - 1
-        others = [place for place in range(last) if not is_id(self.names[place])]
-        few = 1 < len(set(self._cells(last))) <= len(self.top) / 3
-        return (
-            [last]
-            if few and len(others) >= 4 and not self._is_numeric(last) and all(map(self._is_numeric, others))
-            else []
-        )
+        cells, others = self._cells(last), [place for place in range(last) if not is_id(self.names[place])]
+        if not (others and 1 < len(set(cells)) <= len(cells) / 3) or self._is_numeric(last):
+            return []
+        after_numbers = len(others) >= 4 and all(map(self._is_numeric, others))
+        return [last] if after_numbers or len(cells) <= 2 * len(self.top) / 3 else []
 
-    def holds_prose(self) -> bool:
-        rest = [place for place, name in enumerate(self.names) if not is_id(name) and not self._is_numeric(place)]
-        return any(heading(self.names[p]) in TEXT_HEADINGS or self._bytes(p) >= PROSE_BYTES for p in rest) or (
-            len(self.names) == len(rest) == 1
-        )
+    def counts_rows(self, place: int) -> bool:
+        """Whether a column holds a different whole number in each row."""
+        cells = {cell.strip() for cell in self._cells(place)}
+        return len(cells) == len(self.top) >= 3 and all(map(str.isdigit, cells))
+
+    def holds_prose(self, label: str | None) -> bool:
+        """Long names of categories are no prose, and nor are people's names in a table of measurements."""
+        rest = [
+            place
+            for place, name in enumerate(self.names)
+            if not is_id(name) and heading(name) != heading(label or "label")
+        ]
+        wordy = [place for place in rest if not self._is_numeric(place)]
+        if len(rest) == len(wordy) == 1 or _first(self.names, ["text"]) is not None:
+            return True
+        least = PROSE_BYTES * (2 if len(rest) - len(wordy) >= 4 else 1)
+        varied = [place for place in wordy if len(set(cells := self._cells(place))) > min(len(cells) / 3, 50)]
+        return any(heading(self.names[place]) in TEXT_HEADINGS or self._bytes(place) >= least for place in varied)
 
     def _cells(self, place: int) -> list[str]:
         return [cell for row in self.top if not numbers.is_missing(cell := row.cells[place][:1000])]
@@ -138,7 +152,7 @@ class Header:
         """A column such as `user_id` must also differ in each row."""
         if (found := _first(free, [usual, *ID_HEADINGS])) is not None:
             return found
-        named = (place for place, name in enumerate(free) if is_id(name))
+        named = (place for place, name in enumerate(free) if is_id(name) or (name and self._numbers_people(place)))
         return next((place for place in named if len(set(self._cells(place))) == len(self.top)), None)
 
     def _likely_text(self, rest: list[int], usual: str | None) -> int:
@@ -159,7 +173,7 @@ class Header:
             raise InputError(f"The pool's first table settled its features: {', '.join(map(quoted, known[:30]))}.")
         return dict.fromkeys(known) or names
 
-    def _features(self, rest: list[int], wanted: Collection[str], *, has_label: bool) -> dict[str, int]:
+    def _features(self, rest: list[int], wanted: Collection[str], label: int | None) -> dict[str, int]:
         start = self.names.index(FEATURES_FOLLOW) if FEATURES_FOLLOW in self.names else 0
         offered = {
             own_name(name): p for p in rest if p >= start and not (name := self.names[p]).startswith(METADATA_PREFIX)
@@ -172,7 +186,7 @@ class Header:
                     f"The table has none of the feature columns {', '.join(map(quoted, list(wanted)[:30]))}."
                 )
         else:
-            barred = set() if self.is_export else self._barred(has_label)
+            barred = set() if self.is_export else self._barred(label)
             features = {name: place for name, place in offered.items() if place not in barred}
         if not 0 < len(features) <= limits.MAX_FEATURES:
             most = limits.MAX_FEATURES
@@ -181,13 +195,31 @@ class Header:
             )
         return features
 
-    def _barred(self, has_label: bool) -> set[int]:
+    def _barred(self, label: int | None) -> set[int]:
         """Columns that may give the answer away. An export is known even after its columns were moved about."""
         present = set(self.names)
         exported = len(present.intersection(EXPORT_COLUMNS)) >= 3 or {"prediction", "confidence"} <= present
         barred = {*NUMBERING_HEADINGS, "label", *(EXPORT_COLUMNS if exported else ())}
         found = {place for place, name in enumerate(self.names) if is_id(name) or heading(own_name(name)) in barred}
-        return found if has_label else found | set(self.likely_labels())
+        found |= {place for place in range(len(self.names)) if self._numbers_people(place)}
+        if label is None:
+            return found | set(self.likely_labels(by_shape=True))
+        # Such as `label_name` beside `label`, or `species` beside `target`.
+        stem = heading(self.names[label])
+        akin = [
+            p
+            for p, name in enumerate(map(heading, self.names))
+            if name in LABEL_HEADINGS or name.startswith((stem, "label", "class"))
+        ]
+        return found | {place for place in akin if self._pairs_with(label, place)}
+
+    def _numbers_people(self, place: int) -> bool:
+        return bool(NUMBER_NAME.search(self.names[place])) and self.counts_rows(place)
+
+    def _pairs_with(self, label: int, place: int) -> bool:
+        labelled = [(row.cells[label], row.cells[place]) for row in self.top if row.cells[label].strip()]
+        pairs = set(labelled)
+        return len(labelled) > len(pairs) == len({one for one, _ in pairs}) == len({other for _, other in pairs})
 
 
 def _first(header: Sequence[str], names: Sequence[str | None]) -> int | None:

@@ -13,6 +13,8 @@ from al_engine.io import limits
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# A name in `Image.info` that no PNG's own text can have.
+ORIENTATION = "\0orientation"
 ROWS_AT_ONCE = 256
 HOT_PIXEL_RARITY = 1000
 
@@ -64,7 +66,7 @@ def _tiff(data: bytes) -> Image.Image:
             image = _image(values, alpha=alpha)
         if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and image.mode == "L":
             image = image.point(lambda level: 255 - level)
-        image.info = {"orientation": page.tags.valueof("Orientation", 1), "icc_profile": page.iccprofile}
+        image.info = {ORIENTATION: page.tags.valueof("Orientation", 1), "icc_profile": page.iccprofile}
         return image
 
 

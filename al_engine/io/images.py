@@ -121,9 +121,9 @@ def _enable_heic() -> None:
 
 def _orientation(image: Image.Image) -> int:
     """The turn still to be made: Pillow has turned a TIFF while loading it. A viewer ignores broken EXIF data."""
-    if "orientation" in image.info:
-        return int(image.info["orientation"])
-    if "exif" in image.info:
+    if deep_images.ORIENTATION in image.info:
+        return int(image.info[deep_images.ORIENTATION])
+    if "exif" in image.info or "Raw profile type exif" in image.info:
         with suppress(Exception):
             return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     return 1

@@ -15,9 +15,16 @@ from al_engine.io.texts import TextFile
 # Comments and Markdown's fences count as space.
 GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//|```).*)*+")
 START = re.compile(GAP.pattern + r'(\[\s*(\{|\]\s*$)|\{\s*["}])')
-DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
 
 Item = dict[str, Any]
+
+
+@dataclass(slots=True)
+class _Number:
+    spelling: str
+
+
+DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=lambda _: None)
 
 
 def starts_json(text: TextFile) -> bool:
@@ -25,9 +32,11 @@ def starts_json(text: TextFile) -> bool:
 
 
 def json_text(value: object) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) or value is None:
+        return value or ""
+    if isinstance(value, _Number):
+        return value.spelling
+    return json.dumps(value, ensure_ascii=False, default=lambda number: json.loads(number.spelling[:4000]))
 
 
 def nested(item: Item, name: str) -> Item:

@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 
 Cell = str | float | None
 
-MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", "–", "—", ".", "#div/0!", "#value!"))
-DECORATION = str.maketrans({"−": "-", "٫": ".", "٬": None} | dict.fromkeys("$€£¥%"))
+MISSING = frozenset(
+    ("", "na", "n/a", "#n/a", "nan", "null", "k.a.", "?", "-", "--", "–", "—", ".", "#div/0!", "#value!")
+)
+DECORATION = str.maketrans(
+    {"−": "-", "٫": ".", "٬": None} | dict.fromkeys("%$£¥¢฿" + "".join(map(chr, range(0x20A0, 0x20C1))))
+)
+CURRENCY = re.compile(r"^[A-Z]{1,2}(?=\$)|^(CHF|EUR|USD|GBP|kr\.?)|(CHF|EUR|USD|GBP|kr\.?|zł|Kč)$")
 SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # By the decimal mark: a number whose thousands are set apart by the other mark.
 GROUPED = {
-    ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{2})*(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 
@@ -28,13 +33,21 @@ def is_missing(cell: Cell) -> bool:
 
 
 def decimal_mark(cells: Iterable[Cell]) -> str:
-    """A column's "." or ",", by the cells that can be read in only one way. It is ".," if files of both were joined."""
+    """A column's "." or ",", by the cells that can be read in only one way. With ".," neither marks thousands."""
+    written = {cell for cell in cells if isinstance(cell, str)}
+    marked = {_bare(cell) for cell in written if "," in cell or "." in cell}
+    dotted = [text for text in marked if "." in text and text[-1:].isdigit()]
     votes = {".": 0, ",": 0}
-    for text in {_bare(cell) for cell in set(cells) if isinstance(cell, str) and ("," in cell or "." in cell)}:
+    for text in marked:
         fits = [mark for mark in votes if GROUPED[mark].fullmatch(text) or _is_plain(text, mark)]
         if len(fits) == 1:
             votes[fits[0]] += 1
-    return "".join(mark for mark in votes if votes[mark] > sum(votes.values()) / 10) or "."
+    if marks := "".join(mark for mark in votes if votes[mark] > sum(votes.values()) / 10):
+        # Later rows may come from a workbook or a program, whose 1.234 is no thousand.
+        return ".," if marks == "," and not dotted else marks
+    # Whoever writes 950 beside 1.200 means twelve hundred.
+    whole = [text for text in map(_bare, written) if text.isdigit() and text != "0"] if dotted else []
+    return "," if whole and (any(len(text) == 3 for text in whole) or any(text[-1] == "0" for text in dotted)) else "."
 
 
 def parse_numbers(cells: Iterable[Cell], mark: str) -> NDArray[np.float64]:
@@ -43,7 +56,9 @@ def parse_numbers(cells: Iterable[Cell], mark: str) -> NDArray[np.float64]:
 
 
 def _bare(text: str) -> str:
-    text = SPACED_THOUSANDS.sub("", unicodedata.normalize("NFKC", text).translate(DECORATION).strip())
+    text = SPACED_THOUSANDS.sub(
+        "", CURRENCY.sub("", unicodedata.normalize("NFKC", text).strip()).translate(DECORATION).strip()
+    )
     return ACCOUNTANTS_MINUS.sub(r"-\1\2", text)
 
 

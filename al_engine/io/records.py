@@ -8,19 +8,18 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from al_engine.errors import InputError
-from al_engine.io import limits, sources, tables
-from al_engine.io.columns import ID_HEADINGS, METADATA_PREFIX, TEXT_HEADINGS, VALUES_PREFIX, Columns, Header, Layout
+from al_engine.io import headers, limits, sources, tables
+from al_engine.io.columns import METADATA_PREFIX, VALUES_PREFIX, Columns, Header, Layout
 from al_engine.io.json_records import Item, Records, nested
 from al_engine.io.labels import folders, label_studio
 from al_engine.io.labels.rows import IMAGE_NAME, is_export, positions
-from al_engine.io.numbers import parse_numbers
-from al_engine.io.tables import Row, Table, heading
+from al_engine.io.tables import Row, Table
 from al_engine.io.texts import TextFile, storable
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".jsonl", ".ndjson", ".json"}
+# What R, pandas, spreadsheets and databases write in an empty cell.
+NO_LABELS = frozenset(("NA", "NaN", "nan", "#N/A", "NULL"))
 NESTED = ("metadata", "values")
 TOP_ROWS = 1000
 _encode_row = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -39,19 +38,42 @@ class Record(NamedTuple):
 
 
 def read_records(
-    path: Path, kind: str, columns: Columns | None = None, *, label_last: bool = False
+    path: Path, kind: str, columns: Columns | None = None, *, label_last: bool = False, usual: Columns | None = None
 ) -> Iterator[Record]:
     """With `label_last`, a table's last column is its label, unless one is named, or is called "label".
 
-    Features that the table lacks are empty.
+    `usual` has the columns of an earlier table. Features that this one lacks are empty.
     """
     if not is_table(path, kind):
         return _text_files(path)
-    table, columns = SampleTable(path, columns), columns or Columns()
-    if label_last and columns.label is None and not positions(table.header.names, ["label"]):
-        columns = replace(columns, label=table.header.names[-1])
-    layout = table.layout(kind, replace(columns, features=None), usual=Columns(features=columns.features))
-    return table.records(layout, path.name)
+    table = SampleTable(path, columns)
+    found = table.records(_layout(table, kind, columns, label_last, usual), path.name)
+    return (record._replace(label="") if record.label in table.no_labels else record for record in found)
+
+
+def columns_of(
+    path: Path, kind: str, columns: Columns | None = None, *, label_last: bool = False, usual: Columns | None = None
+) -> Columns:
+    """Those that `read_records` takes. A folder has none."""
+    if not is_table(path, kind):
+        return Columns()
+    layout = _layout(SampleTable(path, columns), kind, columns, label_last, usual)
+    return Columns(*map(layout.name, (layout.id, layout.text, layout.label)), features=list(layout.features))
+
+
+def _layout(
+    table: "SampleTable", kind: str, columns: Columns | None, label_last: bool, usual: Columns | None
+) -> Layout:
+    columns, usual = _with_label(table, columns, label_last), usual or Columns()
+    return table.layout(
+        kind, replace(columns, features=None), replace(usual, features=columns.features or usual.features)
+    )
+
+
+def _with_label(table: "SampleTable", columns: Columns | None, label_last: bool) -> Columns:
+    columns = columns or Columns()
+    unnamed = columns.label is None and not positions(table.header.names, ["label"])
+    return replace(columns, label=table.header.names[-1]) if label_last and unnamed else columns
 
 
 def is_table(path: Path, kind: str = "text", name: str = "") -> bool:
@@ -65,9 +87,10 @@ def is_table(path: Path, kind: str = "text", name: str = "") -> bool:
     return kind != "image" and tables.is_table(path)
 
 
-def likely_kind(path: Path) -> str:
+def likely_kind(path: Path, columns: Columns | None = None, *, label_last: bool = False) -> str:
     if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
-        return "text" if SampleTable(path).header.holds_prose() else "table"
+        table = SampleTable(path, columns)
+        return "text" if table.header.holds_prose(_with_label(table, columns, label_last).label) else "table"
     texts = False
     for entry in sources.walk(path):
         if IMAGE_NAME.search(entry.key):
@@ -121,7 +144,8 @@ class SampleTable:
     """A file whose rows are samples. `named` helps to find its header."""
 
     def __init__(self, source: Path | bytes, named: Columns | None = None) -> None:
-        content = tables.load(source)
+        content, named = tables.load(source), named or Columns()
+        self.sheet, self.sheets = "", list(content) if isinstance(content, dict) else []
         if isinstance(content, Records):
             if content.all_have("data"):
                 content = replace(content, reshape=lambda task: _flattened(label_studio.flattened(task)))
@@ -129,15 +153,19 @@ class SampleTable:
                 isinstance(item.get(name), dict) for _, item in islice(content.items(), TOP_ROWS) for name in NESTED
             ):
                 content = replace(content, reshape=_flattened)
-            headers = [content.fields] if content.fields else []
+            header = content.fields
+        elif isinstance(content, TextFile):
+            header = headers.find_header(content, named)
         else:
-            headers = _likely_headers(content, named or Columns())
-        self._content, self._headers = content, list(map(_tidied, headers))
+            self.sheet = headers.choose_sheet(content, named) if content else ""
+            content = {self.sheet: content.get(self.sheet, [])}
+            header = headers.find_header(content[self.sheet], named)
+        self._content, self._header = content, _tidied(header)
         table = self._table()
         top = list(islice(table.rows, TOP_ROWS))
-        # Below its header, Qualtrics has a row of the questions and a row of their ids.
-        self._skipped = 2 * any(row.cells[0].startswith('{"ImportId":') for row in top[1:2])
+        self._skipped = headers.subheadings(table.columns, top)
         self.header = Header(table.columns, top[self._skipped :])
+        self.no_labels = frozenset() if self.header.is_export else NO_LABELS
         if not self.header.top:
             raise InputError(f"It has a header, {tables.quoted(', '.join(table.columns))}, and no rows below it.")
 
@@ -170,26 +198,7 @@ class SampleTable:
             )
 
     def _table(self) -> Table:
-        return tables.table_of(self._content, lambda cells: _tidied(cells) in self._headers)
-
-
-def _likely_headers(content: TextFile | tables.Sheets, named: Columns) -> list[list[str]]:
-    lines = [line.strip().strip('"') for line in content.head[:5]] if isinstance(content, TextFile) else []
-    # Below one such name, the commas are all in the texts.
-    for number, line in enumerate(lines):
-        if line.casefold() == (named.text or "text").casefold() or (not number and line.casefold() in TEXT_HEADINGS):
-            return [[line]]
-    names = [name for name in (named.id, named.text, named.label) if name]
-    telling = {*map(heading, names), *TEXT_HEADINGS, *ID_HEADINGS, "label"}
-    likely = tables.likely_headers(content, lambda cells: not telling.isdisjoint(map(heading, cells)))
-    headers = [header for header in likely if all(positions(header, [name]) for name in names)] or likely
-    for header in headers:
-        figures = ~np.isnan(parse_numbers(header, "."))
-        # Years and column numbers make headings too, but those rise.
-        if 2 * figures.sum() > len(header) and not (np.diff(parse_numbers(header, ".")[figures]) > 0).all():
-            shown = tables.quoted(", ".join(header))
-            raise InputError(f"The first row, {shown}, is mostly numbers. Add a header that names the columns.")
-    return headers
+        return tables.table_of(self._content, lambda cells: bool(cells) and _tidied(cells) == self._header)
 
 
 def _tidied(cells: list[str]) -> list[str]:

@@ -3,11 +3,10 @@
 import csv
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, time
-from itertools import count, islice
+from itertools import chain, count, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -102,36 +101,6 @@ def table_of(content: Content, is_header: IsHeader) -> Table:
     return _sheet_table(content, is_header)
 
 
-def likely_headers(content: TextFile | Sheets, sounds_like_one: IsHeader) -> list[list[str]]:
-    """For a table whose columns may be called anything: the header by its shape, for each sheet."""
-    if not isinstance(content, TextFile):
-        return [_by_shape(top, sounds_like_one) for lines in content.values() if (top := lines[:HEADER_WITHIN])]
-    tops = [top for delimiter in DELIMITERS if (top := _top(content, delimiter))]
-    # Texts hold commas too, but not the same number in most rows.
-    shapes = [Counter(len(cells) for _, cells in top).most_common(1)[0] for top in tops]
-    regular = [
-        (rows / len(top), width, -place)
-        for place, (top, (width, rows)) in enumerate(zip(tops, shapes, strict=True))
-        if width > 1 and (rows > 0.6 * len(top) or len(top[0][1]) >= width)
-    ]
-    if regular:
-        return [_by_shape(tops[-max(regular)[2]], sounds_like_one)]
-    return [max((top[0][1] for top in tops), key=len)] if tops else []
-
-
-def _by_shape(top: list[Line], sounds_like_one: IsHeader) -> list[str]:
-    """The first row that is as wide as most, which passes over titles, or an earlier one with telling names."""
-    filled = [[place for place, cell in enumerate(cells, 1) if cell.strip()] for _, cells in top]
-    usual = Counter(places[-1] for places in filled).most_common(1)[0][0]
-    least = max(usual, min(2, max(map(len, filled))))
-    wide = (row for row, places in enumerate(filled) if places[-1] >= least and 2 * len(places) >= places[-1])
-    first = next(wide, 0)
-    return next(
-        (cells for row, (_, cells) in enumerate(top[:first]) if len(filled[row]) > 1 and sounds_like_one(cells)),
-        top[first][1],
-    )
-
-
 def _find_header(lines: Iterable[Line], is_header: IsHeader) -> Line | None:
     return next((line for line in islice(lines, HEADER_WITHIN) if is_header(line[1])), None)
 
@@ -168,7 +137,7 @@ def _table(header: Line, lines: Iterable[Line]) -> Table:
     return Table(columns, rows(), start)
 
 
-def _top(text: TextFile, delimiter: str) -> list[Line]:
+def top_rows(text: TextFile, delimiter: str) -> list[Line]:
     rows = enumerate(csv.reader(text.head, delimiter=delimiter, skipinitialspace=True), 1)
     return list(islice(_filled(rows), HEADER_WITHIN))
 
@@ -176,7 +145,7 @@ def _top(text: TextFile, delimiter: str) -> list[Line]:
 def _delimited_table(text: TextFile, is_header: IsHeader) -> Table:
     found = []
     for place, delimiter in enumerate(DELIMITERS):
-        if header := _find_header(_top(text, delimiter), is_header):
+        if header := _find_header(top_rows(text, delimiter), is_header):
             found.append((header[0], -len(header[1]), place))
     if not found:
         raise NoHeaderError(next(_filled((number, [line]) for number, line in enumerate(text.head, 1)), None))
@@ -184,10 +153,23 @@ def _delimited_table(text: TextFile, is_header: IsHeader) -> Table:
     delimiter = DELIMITERS[place] if minus_width < -1 else NO_DELIMITER
     # Spaces are part of a cell, unless the header shows that this file puts one after each delimiter.
     parts = text.head[start - 1].rstrip(f"{delimiter}\r\n").split(delimiter)[1:]
-    parsed = _filled(_split(text.lines(), delimiter, bool(parts) and all(part.startswith(" ") for part in parts)))
+    lines = _without_open_quotes(text.lines(), -minus_width - 1) if delimiter == "\t" else text.lines()
+    parsed = _filled(_split(lines, delimiter, bool(parts) and all(part.startswith(" ") for part in parts)))
     if not (header := _find_header(parsed, is_header)):
         raise InputError(f"Row {start} looks like the header, but its quotes are out of place.")
     return _table(header, parsed)
+
+
+def _without_open_quotes(lines: Iterator[str], tabs: int) -> Iterator[str]:
+    """Many TSV files quote nothing. A quote that a whole row leaves open, before another whole row, is just text."""
+    inside = False
+    for line, following in pairwise(chain(lines, [""])):
+        if line.count('"') % 2 and (inside or line.startswith('"') or '\t"' in line):
+            if not inside and line.count("\t") == tabs and (following.count("\t") == tabs or not following):
+                line = '"' + line.rstrip("\r\n").replace('"', '""').replace("\t", '"\t"') + '"\n'
+            else:
+                inside = not inside
+        yield line
 
 
 def _split(lines: Iterator[str], delimiter: str, spaced: bool) -> Iterator[Line]:
@@ -203,7 +185,17 @@ def _split(lines: Iterator[str], delimiter: str, spaced: bool) -> Iterator[Line]
             # A slip within one line is harmless, but an open quote would swallow the rows after it.
             if reader.line_num > first + 1 or last.count('"') % 2:
                 raise InputError(f"Row {number} opens a quote that is never closed. Close or remove it.") from None
-            yield number, next(csv.reader([last], delimiter=delimiter, skipinitialspace=spaced))
+            cells, as_typed = (
+                next(csv.reader([last], delimiter=delimiter, skipinitialspace=spaced)),
+                last.rstrip("\r\n").split(delimiter),
+            )
+            if len(cells) == len(as_typed):
+                # In `"Great" he said`, the quotes are the writer's.
+                cells = [
+                    cell if typed.strip().endswith('"') else typed.lstrip(" " * spaced)
+                    for cell, typed in zip(cells, as_typed, strict=True)
+                ]
+            yield number, cells
 
 
 def _workbook(source: Path | bytes) -> CalamineWorkbook:

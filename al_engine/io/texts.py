@@ -1,8 +1,8 @@
 """Bytes as text: in UTF-8, in what a byte-order mark says, or else in Windows-1252."""
 
+import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
@@ -12,7 +12,13 @@ from al_engine.errors import InputError
 from al_engine.io import limits
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-ENCODINGS = ["utf-8", "cp1252"]
+MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 BLOCK = 2**20
 
 
@@ -36,7 +42,8 @@ class TextFile:
         self._source = source
 
     def lines(self) -> Iterator[str]:
-        with self._open(self.encoding) as file:
+        encoding = self.encoding
+        with TextIOWrapper(opened(self._source), encoding, "replace", newline="") as file:
             if first := file.readline().removeprefix("\ufeff"):
                 yield first
             yield from file
@@ -56,16 +63,23 @@ class TextFile:
 
     @cached_property
     def encoding(self) -> str:
-        from bs4.dammit import EncodingDetector  # Slow to import, and most commands read no table.
-
         with opened(self._source) as file:
-            start = file.read(BLOCK)
-        for encoding in EncodingDetector(start, user_encodings=ENCODINGS).encodings:
-            with suppress(UnicodeError, LookupError), self._open(encoding) as text:
-                while text.read(BLOCK):
-                    pass
-                return encoding
-        raise InputError("The file isn't text in a known encoding. Save it as UTF-8.")
-
-    def _open(self, encoding: str) -> TextIOWrapper:
-        return TextIOWrapper(opened(self._source), encoding, newline="")
+            start = file.read(4)
+            if marked := [name for mark, name in MARKS.items() if start.startswith(mark)]:
+                return marked[0]
+            file.seek(0)
+            good = bad = high = in_runs = 0
+            while block := file.read(BLOCK) + file.readline(BLOCK):
+                if not block.isascii():
+                    text = block.decode(errors="replace")
+                    bad += (spoilt := text.count("\ufffd") - block.count("\ufffd".encode()))
+                    good += len(text) - len(text.encode("ascii", "ignore")) - spoilt
+                    runs = [len(run) for run in HIGH_BYTES.findall(block)] if spoilt else []
+                    high, in_runs = high + sum(runs), in_runs + sum(run for run in runs if run > 2)
+        # One stray byte mustn't garble the rest.
+        if good >= bad:
+            return "utf-8"
+        # Western words have an accent here and there. Whole words of such bytes are in one of many old encodings.
+        if 2 * in_runs > high:
+            raise InputError("The file isn't text in a known encoding. Save it as UTF-8, or as a workbook.")
+        return "cp1252"

@@ -104,10 +104,21 @@ def test_words_are_highlighted_only_with_a_suggestion(api):
 
 @pytest.mark.parametrize(
     ("search", "keys"),
-    [("BUS late", "0"), ("привет", "1"), ("cafe", "2"), ("שלום", "3"), ("100%", "4"), ("_", ""), ("服务", "5")],
+    [
+        ("BUS late", "0"),
+        ("привет", "1"),
+        ("cafe", "2"),
+        ("שלום", "3"),
+        ("100%", "4"),
+        ("_", ""),
+        ('"late bus"', "0"),
+        ('"bus late"', ""),
+        ("didn't", "6"),
+        ("服务", "5"),
+    ],
 )
 def test_a_search_ignores_case_and_accents_in_any_script(api, search, keys):
-    send_texts(api, "Late bus", "ПРИВЕТ", "Café 1000", "שָׁלוֹם", "100% sure", "这里的服务很好")
+    send_texts(api, "Late bus", "ПРИВЕТ", "Café 1000", "שָׁלוֹם", "100% sure", "这里的服务很好", "I didn’t")
     assert "".join(item["key"] for item in api.get(TEXTS + "samples/", {"search": search}).json()["results"]) == keys
 
 

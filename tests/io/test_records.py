@@ -43,6 +43,8 @@ def read(tmp_path):
         f"```csv\n{CLEAN}```\n",
         "sep=;\r\n" + SEMICOLONS.replace("merci", "merci\0\0"),
         CLEAN.replace("\n", '\nId,Why?,,Where?\n"{""ImportId"":""_recordId""}",b,c,d\n', 1),
+        CLEAN.replace("\n", "\nID,Why?,,Where?\n", 1),
+        CLEAN.replace("\n", "\n,Open-Ended Response,,Response\n", 1).replace(",,,Pau", ",,NA,Pau"),
     ],
     ids=count(),
 )
@@ -51,6 +53,33 @@ def test_a_table_reads_the_same_however_it_was_saved(read, data):
         ("007", "Très bien, merci".encode(), "good", {"town": "Nîmes"}),
         ("8", b"", "", {"town": "Pau"}),
     ]
+
+
+def test_a_stray_byte_spoils_only_itself_and_an_unknown_encoding_is_refused(read):
+    records = read("text\nSchöne Grüße\ncaf".encode() + b"\xe9\n")
+    assert [record.content.decode() for record in records] == ["Schöne Grüße", "caf\ufffd"]
+    for text, encoding in (("Очень хороший сервис", "cp1251"), ("这里的服务很好", "gbk")):
+        with pytest.raises(InputError, match="Save it as UTF-8"):
+            read(f"text\n{text}\n".encode(encoding))
+
+
+def test_a_tsv_that_quotes_nothing_keeps_its_quotes_and_rows(read):
+    texts = ['"Great" he said', '"I hate it', "fine", 'the screen is 5"']
+    records = read("id\ttext\tlabel\n" + "".join(f"{n}\t{text}\ta\n" for n, text in enumerate(texts)))
+    assert [record.content.decode() for record in records] == texts
+    assert read('id\ttext\n1\t"two\n\nparts"\n2\tb\n')[0].content == b"two\n\nparts"
+
+
+def test_a_workbook_is_read_from_its_longest_sheet_or_the_named_one(read):
+    data = workbook([["Code", "Meaning"], ["a", "A thing"]], ROWS)
+    assert [record.key for record in read(data)] == ["007", "8"]
+    assert read(data, text="Meaning")[0].content == b"A thing"
+    with pytest.raises(InputError, match="no sheet “Other”"):
+        read(data, sheet="Other")
+
+
+def test_nested_json_keeps_its_numbers(read):
+    assert read('{"text": "a", "n": 1.50, "scores": [1, 2.5]}')[0].metadata == {"n": "1.50", "scores": "[1, 2.5]"}
 
 
 def test_an_old_encoding_is_noticed_far_into_a_file(read):
@@ -96,6 +125,12 @@ def test_a_bad_row_has_a_reason_and_the_rest_are_read(read):
         ("x,confidence,key,prediction\n2,0.9,k,a\n", {}, ["x"]),
         ("key,label,source,prediction,confidence,note,features:,x\nk,a,,,,n,,2\n", {}, ["x"]),
         ("y,X,extra\n1,2,3\n", {"features": ["x", "y", "z"]}, ["x", "y"]),
+        ("x,label_name,label\n1,cat,0\n2,dog,1\n3,cat,0\n", {}, ["x"]),
+        (
+            "Kundennr.,caseid,x,town,Klasse\n" + "".join(f"{n},7,2,Ulm,{'AB'[n % 2] * (n < 8)}\n" for n in range(20)),
+            {},
+            ["x", "town"],
+        ),
         ("x,x,y\n1,2,3\n", {}, ["x", "x (2)", "y"]),
     ],
 )
@@ -142,6 +177,11 @@ def test_a_folder_gives_a_text_for_each_file_with_its_folder_as_the_label(tmp_pa
         ({"a.csv": "id,Q1\n1,The bus was late again and nobody said why\n"}, "a.csv", "text"),
         ({"a.csv": "id,x,colour\n1,2,red\n"}, "a.csv", "table"),
         ({"a.csv": "x,at,hash\n1,2024-01-15T10:22:33.123456+00:00," + "fedcba90" * 8}, "a.csv", "table"),
+        (
+            {"a.csv": "age,Response,y\n" + "31,Yes,совершенно положительный\n45,No,отрицательный\n" * 9},
+            "a.csv",
+            "table",
+        ),
         ({"a/1.txt": "words"}, ".", "text"),
         ({"boxes/1.txt": "0 1 2", "images/1.png": ""}, ".", "image"),
     ],
@@ -155,6 +195,9 @@ def test_a_source_suggests_its_kind(tmp_path, files, source, kind):
     [
         (["1,5", "1.234,5", "1.234", "1 234,5", "-3"], [1.5, 1234.5, 1234, 1234.5, -3]),
         (["2.5", "1,234", "1,234,567", "1e3", "12%", "$4", "(3.5)", "2-"], [2.5, 1234, 1234567, 1000, 12, 4, -3.5, -2]),
+        (["950", "1.200", "12.500"], [950, 1200, 12500]),
+        (["0", "1.250", "12.500"], [0, 1.25, 12.5]),
+        (["₹500", "1,23,456", "CHF 12", "R$ 5.50", "12 kr"], [500, 123456, 12, 5.5, 12]),
         (["0,125", "2,250", "3.5"], [0.125, 2.25, 3.5]),
         (["NA", "", None, "inf", "red", "1,2,3", 2.5], [None] * 6 + [2.5]),
     ],

@@ -12,7 +12,9 @@ from al_engine.io.tables import Row, Table, heading, quoted
 # The first columns of Pickwise's own exports.
 EXPORT_COLUMNS = ["key", "label", "source", "prediction", "confidence"]
 IMAGE_NAME = re.compile(r"\.(jpe?g|png|webp|tiff?|bmp|gif|hei[cf])\s*$", re.IGNORECASE)
-ID_NAME = re.compile(r"(?i:[\W_]id)$|[a-z](Id|ID)$")
+ID_NAME = re.compile(
+    r"(?i:[\W_]id$|^id[\W_]|^(case|patient|subject|resp|respondent|user|record|sample|row|p)id$)|[a-z](Id|ID)$"
+)
 # In order of preference.
 VAGUE_HEADINGS = ("sample", "sampleid", "id", "name")
 KEY_HEADINGS = (

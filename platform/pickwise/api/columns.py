@@ -6,8 +6,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
-from al_engine.io.columns import Columns
+from al_engine.io.columns import NUMBERING_HEADINGS, Columns, Layout
 from al_engine.io.records import SampleTable
+from al_engine.io.tables import heading
 from al_engine.io.texts import storable
 from pickwise.api.base import Serializer
 from pickwise.api.multipart import UploadView
@@ -19,6 +20,7 @@ CHARACTERS_SHOWN = 200
 
 class TableFile(Serializer):
     file = serializers.FileField()
+    sheet = serializers.CharField(required=False, help_text="Of a workbook. The longest, if left out.")
 
 
 class ColumnSerializer(Serializer):
@@ -30,6 +32,8 @@ class ColumnSerializer(Serializer):
 
 class PreviewSerializer(Serializer):
     columns = ColumnSerializer(many=True)
+    sheet = serializers.CharField(allow_blank=True)
+    sheets = serializers.ListField(child=serializers.CharField())
     features_settled = serializers.BooleanField(help_text="Whether an earlier table gave the pool its features.")
 
 
@@ -39,13 +43,9 @@ class Preview(UploadView):
         """The columns of a table of texts or rows, with what each seems to be for. Nothing is added."""
         if kinds.of(self.pool).in_files:
             raise InputError("This is a pool of images, whose samples are files and not rows of a table.")
-        table, usual = SampleTable(self.body(TableFile)["file"].content()), columns.usual(self.pool)
-        names, top = table.header.names, table.header.top
-        layout = table.layout(self.pool.kind, Columns(), usual)
-        # A guess that the person will see can be bolder than a command's.
-        likely = [place for place in table.header.likely_labels() if place in layout.metadata.values()]
-        if layout.label is None and likely:
-            layout = table.layout(self.pool.kind, Columns(label=names[likely[0]]), usual)
+        body, usual = self.body(TableFile), columns.usual(self.pool)
+        table = SampleTable(body["file"].content(), Columns(sheet=body.get("sheet")))
+        names, top, layout = table.header.names, table.header.top, _bold_guess(table, self.pool.kind, usual)
         uses: dict[int | None, str] = {layout.id: "id", layout.text: "text", layout.label: "label"}
         for use, places in (("feature", layout.features), ("metadata", layout.metadata)):
             uses.update((place, use) for place in places.values())
@@ -58,4 +58,30 @@ class Preview(UploadView):
             }
             for place, name in enumerate(names)
         ]
-        return Response({"columns": described, "features_settled": bool(usual.features)})
+        return Response(
+            {
+                "columns": described,
+                "sheet": table.sheet,
+                "sheets": table.sheets,
+                "features_settled": bool(usual.features),
+            }
+        )
+
+
+def _bold_guess(table: SampleTable, kind: str, usual: Columns) -> Layout:
+    """A guess that a person will see can go further than a command's."""
+    header, layout = table.header, table.layout(kind, Columns(), usual)
+    labels = [
+        place for place in header.likely_labels(by_shape=layout.text is None) if place in layout.metadata.values()
+    ]
+    label = header.names[labels[0]] if labels and layout.label is None else None
+    spare = (
+        len(header.names) > 2
+        and layout.text != 0
+        and layout.label != 0
+        and header.names[0] not in (label, *(usual.features or ()))
+    )
+    numbered = (
+        layout.id is None and spare and header.counts_rows(0) and heading(header.names[0]) not in NUMBERING_HEADINGS
+    )
+    return table.layout(kind, Columns(id=header.names[0] if numbered else None, label=label), usual)

@@ -35,6 +35,7 @@ class SampleOptions(Serializer):
     labels_from_folders = serializers.BooleanField(
         default=False, help_text="For samples: take labels from their folders or EcoTaxa tables, creating classes."
     )
+    sheet = text_field("For a workbook of samples. The longest, if left out.")
     id_column = text_field(
         "For a table of samples. Found by its name if left out. With an empty one, rows are numbered."
     )
@@ -50,7 +51,13 @@ class SampleOptions(Serializer):
 
 def chosen_columns(given: dict[str, Any]) -> dict[str, Any]:
     """Takes the options that name the columns of a table of samples, and returns them as `Columns` has them."""
-    names = {"id": "id_column", "text": "text_column", "label": "label_column", "features": "feature_columns"}
+    names = {
+        "id": "id_column",
+        "text": "text_column",
+        "label": "label_column",
+        "features": "feature_columns",
+        "sheet": "sheet",
+    }
     return {role: value for role, name in names.items() if (value := given.pop(name, None)) not in (None, [])}
 
 

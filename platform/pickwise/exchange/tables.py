@@ -20,8 +20,6 @@ from pickwise.pools.classes import MOST_CLASSES, Classes
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool
 
-# What R, pandas, spreadsheets and databases write in an empty cell. A pool that has such a class takes it as a label.
-NO_LABEL = {"NA", "NaN", "nan", "#N/A", "NULL"}
 ROWS_COMPARED = 500
 NAMES_LISTED = 20
 
@@ -33,7 +31,7 @@ def add_table(tally: Tally, source: Path, chosen: Columns, prefix: str) -> None:
     table = SampleTable(source, chosen)
     total, given, fingerprint = _survey(table, table.layout(pool.kind, chosen, columns.usual(pool)), prefix)
     known = Classes(pool).every_name()
-    blanks = set() if table.header.is_export else NO_LABEL - known.keys()
+    blanks = set(table.no_labels).difference(known)
     names = labels.class_names(known, given - blanks - {""}, Via.FILE, create=True)
     with locked(pool):
         # Again, since another import may just have given the pool its features.
@@ -41,7 +39,7 @@ def add_table(tally: Tally, source: Path, chosen: Columns, prefix: str) -> None:
         columns.remember(pool, layout)
         if layout.id is None:
             report.fingerprint, report.keyed_as = fingerprint, _key_name(report, table, layout, prefix, fingerprint)
-        report.remark = _remark(pool, layout, prefix + report.keyed_as)
+        report.remark = _remark(pool, table, layout, prefix + report.keyed_as)
         report.save(update_fields=["fingerprint", "keyed_as", "remark"])
 
     with ExitStack() as stack:
@@ -107,13 +105,15 @@ def _may_be(pool: Pool, top: list[Record]) -> bool:
     return not held or 2 * sum(in_place.values()) > len(in_place)
 
 
-def _remark(pool: Pool, layout: Layout, keyed_as: str) -> str:
+def _remark(pool: Pool, table: SampleTable, layout: Layout, keyed_as: str) -> str:
     def listed(names: Sequence[str]) -> str:
         more = f" and {len(names) - NAMES_LISTED:,} more" * (len(names) > NAMES_LISTED)
         return ", ".join(map(quoted, names[:NAMES_LISTED])) + more
 
     lacking = [name for name in columns.usual(pool).features or () if name not in layout.features]
     said = {
+        "Sheet": quoted(table.sheet) * (len(table.sheets) > 1),
+        "Other sheets, not read": listed([name for name in table.sheets if name != table.sheet]),
         "Text": listed([layout.name(layout.text)]) if layout.text is not None else "",
         "Features": listed(list(layout.features)),
         "Features that it lacks, left empty": listed(lacking),

@@ -110,7 +110,7 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
         samples = samples.filter(source=wanted.source, status__in=NOT_OPEN)
     if wanted.key:
         samples = samples.filter(key__icontains=wanted.key)
-    if words := kinds.folded(wanted.search).split():
+    if words := kinds.search_terms(kinds.folded(wanted.search)):
         found = classes.pool.contents.filter(*(IContains(Coalesce("folded", "text"), word) for word in words))
         samples = samples.filter(pk__in=found.values("sample"))
     if wanted.annotator:

@@ -18,6 +18,7 @@ from pickwise.storage import storage
 
 # Accents, and the vowel marks of Hebrew and Arabic, which people leave out when they search.
 MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f]")
+QUOTES = str.maketrans("‘’ʼ“”„", "'''\"\"\"")
 TEXTS_AT_ONCE = 1000
 LINE_CHARACTERS = 120
 TABLE_FORMATS = "CSV, TSV, Excel or JSON Lines, whose columns you then choose."
@@ -179,4 +180,13 @@ def of(pool: Pool) -> Kind:
 
 def folded(text: str) -> str:
     """As a search sees it: without case or accents."""
-    return text.lower() if text.isascii() else MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return (
+        text.lower()
+        if text.isascii()
+        else MARKS.sub("", unicodedata.normalize("NFKD", text.casefold())).translate(QUOTES)
+    )
+
+
+def search_terms(search: str) -> list[str]:
+    """Its words, and its phrases in quotes."""
+    return [phrase or word for phrase, word in re.findall(r'"([^"]+)"|([^\s"]+)', search.translate(QUOTES))]

@@ -31,6 +31,7 @@ class Command(base.Command):
             help="Label each file with its folder's name, or from the source's EcoTaxa tables, creating classes",
         )
         parser.add_argument("--metadata", metavar="TABLE", type=Path, help="A table of facts to attach by key")
+        parser.add_argument("--sheet", metavar="NAME", help="Of a workbook, if not the longest")
         parser.add_argument("--id-column", metavar="C", help='Gives the keys. With "", the rows are numbered')
         parser.add_argument("--text-column", metavar="C", help="Holds the texts")
         parser.add_argument("--label-column", metavar="C", help='Holds labels to import, if it isn\'t called "label"')
@@ -44,7 +45,9 @@ class Command(base.Command):
             raise InputError(f"{source} holds no files.")
         if options["metadata"] and not options["metadata"].is_file():
             raise InputError(f"{options['metadata']} is not a file. Check the path.")
-        chosen = Columns(*(options[name] for name in ("id_column", "text_column", "label_column", "feature_columns")))
+        chosen = Columns(
+            *(options[name] for name in ("id_column", "text_column", "label_column", "feature_columns", "sheet"))
+        )
         kind = _kind(find_pool(options["pool"]), source, options["kind"], chosen)
         pool = ensure_pool(name=options["pool"], classes=options["classes"], kind=kind)
         with progress_bar() as progress:
@@ -67,7 +70,7 @@ def _kind(pool: Pool | None, source: Path, asked: str | None, chosen: Columns) -
     if pool and asked not in (None, pool.kind):
         raise InputError(f"{pool.name} is of the kind {pool.kind}, not {asked}. Name another pool.")
     implied = Pool.Kind.TEXT if chosen.text else Pool.Kind.TABLE if chosen.features else None
-    kind = pool.kind if pool else asked or implied or records.likely_kind(source)
+    kind = pool.kind if pool else asked or implied or records.likely_kind(source, chosen)
     if implied not in (None, kind):
         raise InputError(f"--{'text-column' if chosen.text else 'feature-columns'} is for a {implied} pool only.")
     if not records.is_table(source, kind):

@@ -9,12 +9,13 @@ from django.db.models.functions import Left
 
 from al_engine.words import Mark, marks
 from pickwise.labeling import rankings
+from pickwise.pools.kinds import search_terms
 from pickwise.pools.models import Content, Pool, Sample
 
 register = template.Library()
 
 # As in content.js.
-MOST_COLUMNS = 16
+MOST_COLUMNS = 40
 EXCERPT = 600
 BEFORE_A_FIND = 80
 ASKED, OTHERS, CHARACTERS_COMPARED = 200, 500, 1000
@@ -26,9 +27,9 @@ def line(sample: dict[str, Any], search: str) -> dict[str, Any]:
     if "values" in sample:
         return {"cells": [(cell or "")[:EXCERPT] for cell in sample["values"].values()][:MOST_COLUMNS]}
     text: str = sample.get("text", "").strip()
-    if not search.split():
+    if not (terms := search_terms(search)):
         return {"cells": None, "pieces": [text[:EXCERPT]] if text else []}
-    words = re.compile(f"({'|'.join(map(re.escape, search.split()))})", re.IGNORECASE)
+    words = re.compile(f"({'|'.join(map(re.escape, terms))})", re.IGNORECASE)
     start = found.start() - BEFORE_A_FIND if (found := words.search(text)) and found.start() > 2 * BEFORE_A_FIND else 0
     return {"cells": None, "pieces": words.split("…" * bool(start) + text[start : start + EXCERPT])}
 

@@ -1,3 +1,4 @@
+import { fitColumns } from "./content.js";
 import { handleDecisions } from "./deciding.js";
 import { byId } from "./dom.js";
 import { Selection } from "./selection.js";
@@ -9,5 +10,8 @@ if (byId("tiles")) {
   byId("tiles").addEventListener("keydown", (event) => selection.move(event));
   byId("select-all").addEventListener("click", () => selection.set(selection.tiles, selection.ids.length < selection.tiles.length));
   document.addEventListener("refreshed", count);
+  document.addEventListener("refreshed", fitColumns);
+  addEventListener("resize", fitColumns);
+  fitColumns();
   handleDecisions(() => selection.ids);
 }

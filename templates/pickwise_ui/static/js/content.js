@@ -1,7 +1,8 @@
 // Texts and a table's rows as elements. They come with their samples, so there is nothing to wait for.
-import { h, pageData } from "./dom.js";
+import { byId, h, pageData, plural } from "./dom.js";
 
-const MOST_COLUMNS = 16;
+const MOST_COLUMNS = 40;
+const CHARACTER_PIXELS = 7.5;
 const EXCERPT = 600;
 
 // An object would put a column called 2020 first.
@@ -43,3 +44,20 @@ export function inWords(sample) {
 
 /** Enough to know it again by. */
 export const excerpt = (sample) => h("span", { class: "line", dir: "auto" }, ...marked(inWords(sample)));
+
+/** Gives each column of a list of rows the width that its cells need, and says how many don't fit. */
+export function fitColumns() {
+  const [names, ...rows] = document.querySelectorAll(".line-cells");
+  if (!rows.length) return;
+  let room = rows[0].clientWidth / CHARACTER_PIXELS;
+  const widths = [...names.children]
+    .map((name, place) => Math.max(Math.min(name.textContent.length, 4), ...rows.map((row) => row.children[place].textContent.length)))
+    .map((length) => Math.min(length, 30) + 1.5)
+    .filter((width, place) => (room -= width) >= 0 || !place);
+  for (const row of [names, ...rows]) {
+    row.style.gridTemplateColumns = widths.map((width) => `minmax(0, ${width}fr)`).join(" ");
+    [...row.children].forEach((cell, place) => (cell.hidden = place >= widths.length));
+  }
+  const more = byId("more-columns"), left = more.dataset.columns - widths.length;
+  more.textContent = left ? `${plural(left, "more column")} ${left === 1 ? "doesn't" : "don't"} fit here.` : "";
+}

@@ -15,7 +15,10 @@ const showProgress = (share) => (bar.value = share);
 
 /** Whether its import was started. */
 async function addTable(file, prefix) {
+  const uploading = status.textContent;
+  status.textContent = "Reading the table, so that you can choose its columns.";
   const columns = await chooseColumns(file, showProgress);
+  status.textContent = uploading;
   return Boolean(columns && (await post("imports/", formOf({ kind: "samples", file, prefix, ...columns }), showProgress)));
 }
 

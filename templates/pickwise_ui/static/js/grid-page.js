@@ -1,6 +1,7 @@
 // A page of samples that the model puts in one class: pick out the wrong ones, and confirm the rest.
 import { api } from "./api.js";
 import { Classes, nameElement } from "./classes.js";
+import { fitColumns } from "./content.js";
 import { byId, h, isForControl, keepFocusOffButtons, notify, plural, shortcut } from "./dom.js";
 import { kind } from "./kinds.js";
 import { outbox } from "./outbox.js";
@@ -62,6 +63,7 @@ function show(shownItem, shownSamples, layout, empty) {
   tiles.replaceChildren(...samples.map((sample) =>
     h("button", { type: "button", "data-id": sample.id, "aria-pressed": "false", "aria-label": kind.name(sample), title: kind.name(sample) },
       kind.tile(sample, layout.side))));
+  fitColumns();
   byId("question").replaceChildren(...(item ? ["Pick out any that aren't ", h("bdi", { class: "tag accent" }, item.name)] : [title]));
   if (layout) {
     byId("empty").hidden = !empty;
