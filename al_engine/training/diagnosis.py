@@ -14,12 +14,15 @@ BLOWN_UP = 3
 SETBACK, SMOOTHING = 0.12, 8
 # A step this many times the usual one is to blame if the loss also ends above that level.
 LARGE_STEP, STALLED = 10, 0.25
-# A skill is the share of the way from always guessing the commonest class to making no mistake.
+# A skill is the share of the way from guessing to making no mistake.
 NO_SKILL, POOR_SKILL, MEMORISED = 0.2, 0.6, 0.85
 # With fewer labels a class, any network knows them far better than it knows other samples.
 ENOUGH_A_CLASS = 20
-# A network has overfitted if less than this share of its skill carries over to other samples.
-CARRIED_OVER = 0.4
+# A network has overfitted if less than this share of its skill carries over to other samples, by a wide gap.
+CARRIED_OVER, WIDE_GAP = 0.4, 0.15
+# What can hold a network back: penalties, dropout, and a run that ends while its loss is still falling.
+HEAVY, HEAVY_DROPOUT = {"l1": 1e-3, "l2": 0.02, "datagrad": 0.5, "reconstruction": 5}, 0.6
+FEW_STEPS, FEW_PASSES, STILL_FALLING = 100, 30, 0.85
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,16 @@ class Run:
     step_size: float
     labels: int
     classes: int
-    # The shares of the labels that are of the commonest class, and that the network got right in the end.
+    # The share of the labels that are of the commonest class.
     commonest: float
+    # The share of a class's labels that the network got right in the end, averaged over the classes.
     fit: float
     # On labelled samples: before any step, and then at even intervals. Those are dropped if every try diverged.
     first_loss: float
     losses: list[float]
+    # How often each label was drawn, on average.
+    passes: float = 0
+    dropout: float = 0
     # How many labels were only watched, the share of them wrong at each check, and whose weights were kept.
     validation: int = 0
     validation_errors: list[float] = field(default_factory=list)
@@ -53,11 +60,11 @@ class Run:
         # Put this way, a NaN counts too.
         if not self.losses or not all(loss < limit for loss in self.losses):
             return True
-        return (self.unsteady or self.stalled) and self.skill(self.fit) < NO_SKILL
+        return (self.unsteady or self.stalled) and self.skill < NO_SKILL
 
     @property
     def unsteady(self) -> bool:
-        recovered = self.step_size <= self.usual_step and self.skill(self.fit) > MEMORISED
+        recovered = self.step_size <= self.usual_step and self.skill > MEMORISED
         if recovered or len(self.losses) < 2 * SMOOTHING:
             return False
         smooth = np.convolve(self.losses, np.full(SMOOTHING, 1 / SMOOTHING), "valid")
@@ -72,8 +79,9 @@ class Run:
     def usual_step(self) -> float:
         return self.rate * RATE_FACTORS[str(self.recipe.get("optimiser", "adamw"))]
 
-    def skill(self, accuracy: float) -> float:
-        return (accuracy - self.commonest) / max(1 - self.commonest, 1e-6)
+    @property
+    def skill(self) -> float:
+        return _skill(self.fit, 1 / self.classes)
 
     def watched(self, check: int) -> Share:
         return share(round((1 - self.validation_errors[check]) * self.validation), self.validation)
@@ -117,15 +125,22 @@ def _large_step(run: Run) -> Finding | None:
 
 
 def _underfitting(run: Run) -> Finding | None:
-    if run.skill(run.fit) >= POOR_SKILL:
+    """A poor fit needs a cause in the run. Without one the classes overlap, and no training would do better."""
+    if run.skill >= POOR_SKILL:
         return None
+    quarters = [np.mean(part) for part in np.array_split(run.losses, min(4, len(run.losses)))]
     if run.step_size < run.usual_step / 5:
         remedy = f"Raise the step size to about {run.usual_step:.2g}."
-    elif penalties := [name for name in ("l1", "l2", "datagrad", "reconstruction") if run.recipe.get(name)]:
+    elif penalties := [name for name, limit in HEAVY.items() if float(run.recipe.get(name, 0)) >= limit]:
         remedy = f"Lower the recipe's {' and '.join(penalties)}."
+    elif run.dropout >= HEAVY_DROPOUT:
+        remedy = "Lower the dropout rate."
+    elif run.steps < FEW_STEPS or (run.passes < FEW_PASSES and quarters[-1] < STILL_FALLING * quarters[1]):
+        remedy = f"Train for more than {run.steps:,} steps."
     else:
-        remedy = f"Train for more than {run.steps:,} steps, lower the dropout, or choose a larger model."
-    return Finding("Underfitting", f"The network gets only {run.fit:.0%} of its own training labels right.", remedy)
+        return None
+    evidence = f"Of a typical class's own training labels, the network gets only {run.fit:.0%} right."
+    return Finding("Underfitting", evidence, remedy)
 
 
 def _overfitting(run: Run, unseen: Share | None) -> Finding | None:
@@ -135,9 +150,13 @@ def _overfitting(run: Run, unseen: Share | None) -> Finding | None:
         if best.value > unseen.high:
             evidence = f"On held-out labels it fell from {best.value:.0%} to {unseen.value:.0%} as training went on."
             return Finding("Overfitting", evidence, remedy)
-    if unseen is None or run.labels < ENOUGH_A_CLASS * run.classes or run.skill(run.fit) < MEMORISED:
+    if unseen is None or run.labels < ENOUGH_A_CLASS * run.classes or run.skill < MEMORISED:
         return None
-    if run.skill(unseen.high) >= CARRIED_OVER * run.skill(run.fit):
+    if _skill(unseen.high, run.commonest) >= CARRIED_OVER * run.skill or unseen.high > run.fit - WIDE_GAP:
         return None
     evidence = f"The network gets {run.fit:.0%} of its training labels right, but {unseen.value:.0%} of others."
     return Finding("Overfitting", evidence, remedy)
+
+
+def _skill(accuracy: float, guessing: float) -> float:
+    return (accuracy - guessing) / max(1 - guessing, 1e-6)

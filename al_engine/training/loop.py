@@ -22,7 +22,7 @@ from al_engine.training.optimisers import make_optimiser, regularise
 from al_engine.training.recipe import Depth
 from al_engine.training.schedule import Schedule, TrainingSet
 from al_engine.training.self_training import most_trusted, spread_labels
-from al_engine.training.watching import Watch
+from al_engine.training.watching import CHECKED_LABELS, Watch
 
 WARM_UP = 0.15
 # Pseudo-labels are made afresh at these shares of the run. Unlabelled samples count in full from `FULL_WEIGHT`.
@@ -33,9 +33,7 @@ STRONGER = 1.3
 # The autoencoder's steps, for all layers together, as a share of the run's.
 PRETRAINING = 1.0
 LOSS_POINTS = 100
-# How often a run is checked, and on how many labels at most.
 CHECKS = 20
-CHECKED_LABELS = 256
 
 
 class Trainer:
@@ -185,9 +183,9 @@ class Trainer:
     def _finish(self, losses: Tensor) -> Run:
         self.watch.restore(self.model)
         self.optimiser.zero_grad()
-        some = min(self.known, CHECKED_LABELS)
-        logits, sizes = self._over(self.inputs[:some], self._logits), torch.bincount(self.targets[: self.known])
-        right = (logits.argmax(1) == self.targets[:some]) & logits.isfinite().all(1)
+        rows, sizes = self.labelled_draws[:CHECKED_LABELS].unique(), torch.bincount(self.targets[: self.known])
+        logits, targets = self._over(self.inputs[rows], self._logits).cpu(), self.targets[rows].cpu()
+        right = (logits.argmax(1) == targets) & logits.isfinite().all(1)
         self.network.cpu().eval()
         return Run(
             recipe=self.recipe.to_json(),
@@ -200,7 +198,9 @@ class Trainer:
             labels=self.known,
             classes=len(sizes),
             commonest=sizes.max().item() / self.known,
-            fit=right.float().mean().item(),
+            fit=(torch.bincount(targets, right.float()) / torch.bincount(targets)).nanmean().item(),
+            passes=self.schedule.steps * self.schedule.batch / self.known,
+            dropout=getattr(self.network, "dropout", 0),
             validation=len(self.watched),
             validation_errors=self.watch.errors,
             kept=self.watch.kept,

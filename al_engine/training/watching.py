@@ -13,6 +13,8 @@ from al_engine.training.schedule import TrainingSet
 PATIENCE = 10
 HELD_OUT_SHARE = 0.15
 LEAST_VALIDATION = 20
+# A check looks at no more labels than this.
+CHECKED_LABELS = 256
 
 
 @dataclass
@@ -46,7 +48,7 @@ def with_validation(data: TrainingSet) -> TrainingSet:
     firsts = torch.full((int(targets.max()) + 1,), len(targets))
     firsts.scatter_reduce_(0, targets, torch.arange(len(targets)), "amin")
     spare = firsts[targets] != torch.arange(len(targets))
-    held = spare & (spare.cumsum(0) <= HELD_OUT_SHARE * len(targets))
+    held = spare & (spare.cumsum(0) <= min(HELD_OUT_SHARE * len(targets), CHECKED_LABELS - data.validation))
     order = torch.cat([held.int().argsort(stable=True), torch.arange(len(targets), len(data.inputs))])
     targets = data.targets[order[: len(data.targets)]]
     return replace(data, inputs=data.inputs[order], targets=targets, validation=data.validation + int(held.sum()))

@@ -4,10 +4,12 @@ import json
 from dataclasses import replace
 
 import pytest
+import torch
 
 from al_engine.assurance.estimates import share
 from al_engine.training.diagnosis import Run, diagnose
 from al_engine.training.runs import train
+from al_engine.training.schedule import TrainingSet
 from tests.engine.toolbox import CPU, parts, trained
 
 
@@ -22,6 +24,17 @@ def found(run, unseen=None):
 )
 def test_a_healthy_run_is_not_flagged(form, labels, steps, seed):
     assert not found(trained("self_training=true", form, steps=steps, labels=labels, validation=200, seed=seed))
+
+
+@pytest.mark.parametrize(("labels", "offset"), [(400, 2.5), (8000, 2.5), (8000, 0)])
+def test_classes_that_overlap_are_no_fault_of_the_run(labels, offset):
+    """One column tells a little of the class, which is rare if there is an offset."""
+    start, _, schedule = parts(steps=400)
+    column, luck = torch.randn(2, labels, generator=torch.Generator().manual_seed(0))
+    data = TrainingSet(column[:, None].expand(-1, 196), (column + 1.5 * luck > offset).long())
+    run = train(start, data, schedule, CPU, seed=0, report=lambda done: None)
+    assert run.record.skill < 0.6
+    assert not found(run, share(85, 100) if offset else share(68, 100))
 
 
 @pytest.mark.parametrize("form", ["vectors", "images"])

@@ -24,9 +24,10 @@ NO_LABEL = -1
 @dataclass(frozen=True)
 class Validation:
     labels: Labels
-    # How long the run is, and how many in it have no label.
+    # How long the run is, how many in it have no label, and how many of those stand in its shortest form.
     size: int
     unlabelled: int
+    needed: int
 
     @property
     def can_be_enough(self) -> bool:
@@ -40,7 +41,8 @@ def of_pool(pool: Pool) -> Validation:
     labelled = classes != NO_LABEL
     # Labels beyond a long gap are there because a strategy or an import chose them.
     used = labelled & (np.arange(len(ids)) < usable_prefix(labelled))
-    return Validation(Labels(ids[used], classes[used]), len(ids), int((~labelled).sum()))
+    unlabelled, needed = int((~labelled).sum()), int((~labelled[:SHORTEST]).sum())
+    return Validation(Labels(ids[used], classes[used]), len(ids), unlabelled, needed)
 
 
 def record(ids: Collection[int]) -> None:

@@ -22,6 +22,8 @@ from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, Pool
 # A useful search takes about as long as this many training runs.
 RUNS_A_SEARCH = 15
 MOST_LABELS = 30_000
+# Before this many labels, a network may only be waiting for a second class.
+TELLING_LABELS = 10
 
 
 def tunings(pool: Pool) -> QuerySet[Tuning]:
@@ -35,9 +37,9 @@ def usual_minutes(pool: Pool) -> int:
 
 
 def depth(pool: Pool) -> Depth | None:
-    """How much of the model in use was trained, if there is one."""
+    """How much of the model in use was trained, if it has had labels enough to tell."""
     version = serving_version(pool)
-    if version is None:
+    if version is None or (not version.run and version.info.labels < TELLING_LABELS):
         return None
     return Depth(version.run.depth) if version.run else Depth.LAST_LAYER
 
@@ -50,7 +52,7 @@ def shortfall(validation: validating.Validation) -> str:
         return f"This pool is too small to spare the {LEAST_VALIDATION} random samples that Tune compares recipes on."
     return (
         "Tune compares recipes on random samples, because the ones that the model asked about would favour any change. "
-        f"{validation.unlabelled:,} of those need a label first. The model will learn from them too."
+        f"{validation.needed:,} of those need a label first. The model will learn from them too."
     )
 
 

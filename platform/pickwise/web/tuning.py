@@ -20,6 +20,7 @@ def tune(request: HttpRequest, access: Access) -> Context:
     earlier = list(tuning.tunings(pool)[:TUNINGS_SHOWN])
     latest = earlier.pop(0) if earlier else None
     trials = sorted(latest.record.trials if latest else [], key=lambda trial: trial.standing, reverse=True)
+    options = _options(pool.config.recipe, depth)
     return {
         "validation": validation,
         "shortfall": tuning.shortfall(validation),
@@ -28,12 +29,15 @@ def tune(request: HttpRequest, access: Access) -> Context:
         "tuning": latest,
         "earlier": earlier,
         "trials": [(Recipe.from_json(trial.recipe), trial) for trial in trials[:TRIALS_SHOWN] if trial.scores],
-        "options": _options(pool.config.recipe, depth),
+        "options": options,
+        "more_options": len(OPTIONS) - len(options),
+        "last_layer_only": depth == Depth.LAST_LAYER,
         "notices": [] if depth is None else pool.config.recipe.notices(depth),
     }
 
 
 def _options(recipe: Recipe, depth: Depth | None) -> list[Context]:
+    """Those that are set, or apply to the model."""
     chosen = recipe.to_json()
     return [
         {
@@ -41,7 +45,7 @@ def _options(recipe: Recipe, depth: Depth | None) -> list[Context]:
             "option": option,
             "value": str(chosen.get(name, "")).lower(),
             "choices": None if option.bounds else [(each, each) for each in option.names] or SWITCH,
-            "applies": depth is None or option.needs <= depth,
         }
         for name, option in OPTIONS.items()
+        if name in chosen or depth is None or option.needs <= depth
     ]
