@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from al_engine import kinds
 from al_engine.cache import load_arrays
 from al_engine.encoding import Encoder
 from al_engine.errors import CacheError, InputError
+from al_engine.io.columns import Columns
 from al_engine.kinds.base import Item
 from al_engine.models.head import Head
 from al_engine.training.devices import find_hardware
@@ -37,8 +38,8 @@ class Model:
     encoder: Encoder
     head: Head
     kind: str = "image"
-    # The columns of a table that it reads.
-    columns: list[str] | None = None
+    # Those of the files that it learnt from.
+    columns: Columns = field(default_factory=Columns)
 
     def predict(self, files: Iterable[Item]) -> list[Guess]:
         """A guess for each, in order. An image is a path, a text a string, and a row a mapping of column to cell."""
@@ -85,6 +86,7 @@ def load(folder: Path | str, device: str = "auto") -> Model:
         if len(manifest["classes"]) != len(head.bias):
             raise ValueError(f"it has {len(head.bias)} classes, and {MANIFEST} names {len(manifest['classes'])}")
         encoder = kinds.REGISTRY[kind].load(folder / NETWORK, hardware)
-        return Model(manifest["classes"], encoder, head, kind, manifest.get("columns"))
+        columns = Columns(manifest.get("id_column"), manifest.get("text_column"), features=manifest.get("columns"))
+        return Model(manifest["classes"], encoder, head, kind, columns)
     except (CacheError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The model in {folder} can't be read: {error}") from error

@@ -31,6 +31,7 @@ from al_engine.encoding import Encoder, Encoding, Job
 from al_engine.errors import CacheError, InputError
 from al_engine.exported import Model
 from al_engine.inputs import SURVEYED
+from al_engine.io.columns import Columns
 from al_engine.mistakes import find_mistakes
 from al_engine.retraining import Retraining
 from al_engine.training import plan
@@ -160,11 +161,13 @@ class Learner:
         *,
         class_names: Mapping[int, str],
         about: Mapping[str, str] | Callable[[Predictions], Mapping[str, str]],
+        columns: Mapping[str, Any] | None = None,
         onnx: bool = False,
     ) -> Predictions:
         """Write the model with the head that a refresh fits, and return its predictions for the scored samples.
 
-        `about` has lines for the model card, or makes them from those predictions.
+        `about` has lines for the model card, or makes them from those predictions. `columns` may name the `id` and
+        `text` columns of the pool's files, for `predict` to look for.
         """
         version, classifier = self._fit(model, labels)
         predictions = ranking.score(self._cache.features(version.encoder), classifier, version.sharpness)[0]
@@ -176,7 +179,8 @@ class Learner:
             "Labels": f"{len(labels.ids):,}",
         }
         encoder = self._kind.load(self._cache.network_path(version.encoder), find_hardware(self.config.device))
-        exporting.write(Model(names, encoder, head, self.config.kind), folder, facts, onnx=onnx)
+        named = {role: name for role, name in (columns or {}).items() if role in ("id", "text") and name}
+        exporting.write(Model(names, encoder, head, self.config.kind, Columns(**named)), folder, facts, onnx=onnx)
         return predictions
 
     def suspects(

@@ -51,7 +51,8 @@ class LabelledData:
             raise InputError(f"{source}, {spoilt.place}: {spoilt.problem}")
         if not (labelled := [record for record in records if record.label and not record.problem]):
             raise InputError(f"{source} has no labels. Give a label column, or a folder of texts for each class.")
-        return cls([partial(bytes, record.content) for record in labelled], [record.label for record in labelled])
+        readers = [partial(bytes, record.content) for record in labelled]
+        return cls(readers, [record.label for record in labelled])
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()

@@ -4,9 +4,7 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from datetime import date
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,6 +15,7 @@ from al_engine.cache import NO_TERMS
 from al_engine.data import Ids
 from al_engine.errors import InputError
 from al_engine.io.numbers import Cell, decimal_mark, is_missing, parse_numbers
+from al_engine.models import dates
 from al_engine.models.vectors import Arrays, key_of
 from al_engine.reading import SHARD_BYTES
 from al_engine.shards import Rows, as_rows
@@ -48,7 +47,7 @@ def parse_row(content: bytes) -> Row:
 class Scale:
     """Standardises a column's numbers so that neither a long tail nor a few wild ones flatten the rest."""
 
-    # The decimal mark, or "-" for dates.
+    # The decimal mark, or one of `dates.ORDERS`.
     mark: str
     median: float
     spread: float
@@ -81,12 +80,7 @@ class Column:
     @classmethod
     def fit(cls, name: str, cells: list[Cell], pool: int, most_categories: int) -> Self:
         filled = [cell for cell in cells if not is_missing(cell)]
-        scale = None
-        for mark in (decimal_mark(filled), "-"):
-            numbers = _numbers(filled, mark)
-            if len(numbers := numbers[~np.isnan(numbers)]) >= max(1, NUMERIC_SHARE * len(filled)):
-                scale = None if mark != "-" and _count_rows(numbers, len(cells), pool) else Scale.fit(numbers, mark)
-                break
+        scale = _scale_for(filled, len(cells), pool)
         counts = Counter(_categories(cells, _numbers(cells, scale.mark) if scale else None).tolist())
         if len(cells) >= TELLING_ROWS and len(counts) > 0.9 * len(cells):
             return cls(name, scale)
@@ -153,13 +147,19 @@ class CellReader:
 
 
 def _numbers(cells: list[Cell], mark: str) -> Numbers:
-    return np.array([_day(cell) for cell in cells], np.float64) if mark == "-" else parse_numbers(cells, mark)
+    return dates.parse_days(cells, mark) if mark in dates.ORDERS else parse_numbers(cells, mark)
 
 
-def _day(cell: Cell) -> float:
-    with suppress(ValueError):
-        return date.fromisoformat(str(cell)[:10]).toordinal()
-    return np.nan
+def _scale_for(filled: list[Cell], rows: int, pool: int) -> Scale | None:
+    def read(mark: str) -> Numbers:
+        numbers = _numbers(filled, mark)
+        return numbers[~np.isnan(numbers)]
+
+    enough, mark = max(1, NUMERIC_SHARE * len(filled)), decimal_mark(filled)
+    if len(numbers := read(mark)) >= enough:
+        return None if _count_rows(numbers, rows, pool) else Scale.fit(numbers, mark)
+    order = max(dates.ORDERS, key=lambda order: len(read(order)))
+    return Scale.fit(days, order) if len(days := read(order)) >= enough else None
 
 
 def _count_rows(numbers: Numbers, rows: int, pool: int) -> bool:

@@ -84,7 +84,7 @@ def _fit_size(outline: Any, wish: int) -> tuple[int, dict[str, int]]:
     """The nearest size that a network takes, and the options that build it for that size."""
     settings = outline.pretrained_cfg
     if "dynamic_img_size" in inspect.signature(type(outline)).parameters:
-        patch = outline.patch_embed.patch_size[0]
+        patch = outline.patch_embed.feat_ratio()
         size = max(1, round(wish / patch)) * patch
         return size, {"img_size": size}
     if settings.get("fixed_input_size"):
@@ -124,5 +124,5 @@ def _create(source: str, *, pretrained: bool, **options: Any) -> Any:
         # With the model's outline already built, what is left to fail is the download.
         if pretrained and not source.startswith(LOCAL) and not isinstance(error, RuntimeError):
             raise WeightsUnavailableError(source) from error
-        cause = str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(f"timm can't load the model {source!r}: {cause}") from error

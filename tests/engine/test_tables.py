@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -40,8 +41,21 @@ def test_categories_ignore_case_and_a_new_one_is_none_of_them():
     assert read(["Red", "blue", "blue"] * 3, [" red", "BLUE", "green"]).tolist() == [[0, 1], [1, 0], [0, 0]]
 
 
-def test_dates_are_in_order():
-    assert (np.diff(read([f"20{year}-03-01" for year in range(10, 50)])[:, 0]) > 0).all()
+@pytest.mark.parametrize(
+    ("form", "hours"),
+    [
+        ("%Y-%m-%d", 400),
+        ("%d.%m.%Y", 400),
+        ("%d/%m/%y", 400),
+        ("%m/%d/%Y %I:%M %p", 31),
+        ("%H:%M", 0.5),
+        ("%Y-%m-%dT%H:%M:%S.250+01:00", 0.1),
+    ],
+)
+def test_dates_and_times_are_in_order(form, hours):
+    cells = [(datetime(2024, 1, 1) + timedelta(hours=hours * step)).strftime(form) for step in range(40)]
+    assert (np.diff(read(cells), axis=0) > 0).all()
+    assert read(cells).std() > 0.9
 
 
 def test_many_categories_take_bounded_room():
@@ -67,6 +81,11 @@ def test_columns_of_noise_are_turned_down_but_not_one_that_marks_a_rare_class():
     gains = relevance.gains(vectors, np.where(vectors[:, 1], 2, vectors[:, 0] > 0), [1] * 12)
     assert gains[:2].min() > 0.9
     assert gains[2:].mean() < 0.35
+
+
+def test_a_forest_that_finds_nothing_turns_nothing_down():
+    vectors = np.random.default_rng(0).normal(size=(400, 12)).astype(np.float32)
+    assert (relevance.gains(vectors, np.arange(400) % 2, [1] * 12) == 1).all()
 
 
 def test_a_diverged_run_never_replaces_a_good_model(tmp_path, monkeypatch):

@@ -12,7 +12,8 @@ from al_engine.models import sentences
 from al_engine.models.pretrained import WeightsUnavailableError
 from al_engine.models.tfidf import Tfidf
 from al_engine.training.devices import find_hardware
-from tests.engine.pools import CONFIGS, Pool, ask, learn, messages
+from pickwise.cli.commands import predict
+from tests.engine.pools import CONFIGS, Pool, ask, learn, messages, run_command
 from tests.needs import need
 
 # Two classes' own words, some that both use, and what stands between words.
@@ -127,6 +128,19 @@ def test_without_the_extra_auto_is_tfidf(tmp_path, monkeypatch):
     pool = messages(100)
     model = learn(Learner(tmp_path, Config(kind="text")), pool, pool.first(40))
     assert (model.model, model.notices) == ("tfidf", [])
+
+
+def test_predict_reads_the_column_that_the_pool_did(tmp_path, capsys):
+    pool, learner = messages(90), Learner(tmp_path / "cache", CONFIGS["text"])
+    names = dict(zip(sorted(set(pool.truth.values())), ("money", "access", "post"), strict=True))
+    model = learn(learner, pool, labels := pool.first(60))
+    learner.export(model, labels, tmp_path / "model", class_names=names, about={}, columns={"text": "Q7"})
+    for name, expected in (("Q7", "money"), ("Q6", "post")):
+        (tmp_path / "new.csv").write_text(f"id,{name},Q8\n1,refund,the courier has the parcel and the package\n")
+        run_command(predict.Command, tmp_path / "model", tmp_path / "new.csv")
+        out, err = capsys.readouterr()
+        assert f"1,{expected}," in out
+        assert ("from the column 'Q8'" in err) == (name != "Q7")
 
 
 def test_an_mlp_on_texts_has_a_committee(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from al_engine.errors import InputError
 from al_engine.io.cells import escape
 from al_engine.io.columns import Columns
-from al_engine.io.records import Record, SampleTable, is_table, read_records
+from al_engine.io.records import Record, columns_of, read_records
 from al_engine.io.sources import walk
 from pickwise.cli import base
 
@@ -31,6 +31,7 @@ class Command(base.Command):
         )
         parser.add_argument("--id-column", metavar="C", help='gives the keys. With "", the rows are numbered')
         parser.add_argument("--text-column", metavar="C", help="holds the texts")
+        parser.add_argument("--sheet", metavar="NAME", help="of a workbook, if not its largest")
         parser.add_argument("--output", metavar="FILE", type=Path, help="write to this file, and not to the screen")
 
     def handle(self, *, folder: Path, source: Path, output: Path | None, **options: Any) -> None:
@@ -41,8 +42,8 @@ class Command(base.Command):
         from al_engine.exported import load
 
         model = load(folder, os.environ.get("PICKWISE_DEVICE") or "auto")
-        columns = Columns(options["id_column"], options["text_column"], features=model.columns or None)
-        named, read = tee(_samples(source, model.kind, columns))
+        chosen = Columns(options["id_column"], options["text_column"], sheet=options["sheet"])
+        named, read = tee(_samples(source, model.kind, chosen, model.columns))
         guesses = zip(named, model.stream(content for _, content in read), strict=True)
         # The rows wait in a file, so that a failure leaves no half of an output, and memory stays flat.
         with TemporaryFile("w+", encoding="utf-8", newline="") as rows:
@@ -61,15 +62,16 @@ class Command(base.Command):
                 shutil.copyfileobj(rows, file)
 
 
-def _samples(source: Path, kind: str, columns: Columns) -> Iterator[tuple[str, Callable[[], bytes]]]:
-    """Each one's key, and what reads it."""
+def _samples(source: Path, kind: str, chosen: Columns, usual: Columns) -> Iterator[tuple[str, Callable[[], bytes]]]:
+    """Each one's key, and what reads it. `usual` has the columns that the model learnt from."""
     if kind == "image":
         return ((entry.key, entry.read) for entry in walk(source))
-    if columns.features and is_table(source, kind):
-        found = SampleTable(source, columns).layout(kind, columns).features
-        if absent := [name for name in columns.features if name not in found]:
-            raise InputError(f"{source} lacks columns that the model learnt from: {', '.join(map(repr, absent[:30]))}.")
-    return ((record.key, partial(_content, record)) for record in read_records(source, kind, columns))
+    found = columns_of(source, kind, chosen, usual=usual)
+    if absent := [name for name in usual.features or () if name not in (found.features or ())]:
+        raise InputError(f"{source} lacks columns that the model learnt from: {', '.join(map(repr, absent[:30]))}.")
+    if found.text and found.text not in (chosen.text, usual.text):
+        tqdm.write(f"The texts are taken from the column {found.text!r}. For another, use --text-column.", sys.stderr)
+    return ((record.key, partial(_content, record)) for record in read_records(source, kind, chosen, usual=usual))
 
 
 def _content(record: Record) -> bytes:

@@ -1,7 +1,7 @@
 import json
 import os
 from argparse import ArgumentParser, ArgumentTypeError
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from al_engine import curves
 from al_engine.config import KINDS, MODELS, STRATEGIES, SYMMETRIES, Config
 from al_engine.curves import Result
 from al_engine.io.columns import Columns
-from al_engine.io.records import likely_kind
+from al_engine.io.records import columns_of, likely_kind
 from al_engine.training.recipe import Recipe
 from pickwise.cli import base
 
@@ -54,13 +54,19 @@ class Command(base.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         device = os.environ.get("PICKWISE_DEVICE") or "auto"
         columns = Columns(options["id_column"], options["text_column"], options["label_column"])
-        kind = options["kind"] or ("text" if columns.text else likely_kind(options["train"]))
+        kind = options["kind"] or ("text" if columns.text else likely_kind(options["train"], columns, label_last=True))
         recipe = Recipe.parse(options["recipe"])
         config = Config(model=options["model"], symmetry=options["symmetry"], device=device, kind=kind, recipe=recipe)
         if options["plot"]:
             curves.check_plot(options["plot"])
         from al_engine.simulation import LabelledData, simulate
 
+        found = columns_of(options["train"], kind, columns, label_last=True)
+        if found.label:
+            source = repr(found.text) if kind == "text" else f"{len(found.features or ()):,} columns"
+            self.stderr.write(f"Kind: {kind}. Learning {found.label!r} from {source}.")
+        # The test set is read by the same columns.
+        columns = replace(found, id=columns.id)
         train, test = (LabelledData.read(options[name], kind, columns) for name in ("train", "test"))
         strategies, budgets = options["strategy"], options["budgets"]
         settings = {name: options[name] for name in ("seeds", "certify", "cache")}
