@@ -119,7 +119,15 @@ def _export(current: Snapshot, version: ModelVersion, folder: Path, *, onnx: boo
 
     names = {pk: label_class.name for pk, label_class in classes.by_id.items()}
     try:
-        return current.learner.export(version.info, current.labels, folder, class_names=names, about=about, onnx=onnx)
+        return current.learner.export(
+            version.info,
+            current.labels,
+            folder,
+            class_names=names,
+            about=about,
+            columns=current.pool.columns,
+            onnx=onnx,
+        )
     except CacheError:
         version.mark_damaged()
         queueing.ensure("train", pool_id=current.pool.pk)
