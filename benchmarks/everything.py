@@ -54,12 +54,13 @@ class Case:
     # An image's longer side, a text's words, or a table's columns.
     size: int
     other_pools: int = 0
+    mode: str = "RGB"
 
 
 CASES = {
     "small": Case("image", 200, 2, 40, 32),
     "photos": Case("image", 100, 4, 40, 4000),
-    "500-classes": Case("image", 10_000, 500, 3000, 24),
+    "500-classes": Case("image", 10_000, 500, 3000, 24, mode="L"),
     "long-texts": Case("text", 1000, 10, 200, 8000),
     "table": Case("table", 50_000, 10, 1000, 40),
     "300-pools": Case("text", 1000, 4, 100, 12, other_pools=300),
@@ -78,7 +79,7 @@ def make_source(case, folder):
             coarse = 120 + 30 * (patterns[number % case.classes] + generator.normal(size=patterns.shape[1]))
             image = Image.fromarray(coarse.clip(0, 240).astype(np.uint8).reshape(6, 8, 3)).resize(shape)
             (path := folder / "images" / key).parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(np.asarray(image) + grain).save(path, quality=90)
+            Image.fromarray(np.asarray(image) + grain).convert(case.mode).save(path, quality=90)
         return folder / "images", keys
     words = np.array(["".join(generator.choice(list(string.ascii_lowercase), 6)) for _ in range(500)])
     with (folder / "rows.csv").open("w", newline="") as file:

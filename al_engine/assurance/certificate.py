@@ -134,7 +134,9 @@ def _thresholds(reach: int) -> list[int]:
 
 def _enough_checks(terms: Terms, reach: int) -> int:
     """So that a few errors, or a few skips, don't fail a good model."""
-    counts = np.arange(LEAST_CHECKS, max(min(reach // 2, 40 / terms.max_error), LEAST_CHECKS) + 1, 10, dtype=np.int64)
+    # In a small pool, checking a quarter has three quarters of the power of checking half, and leaves more to label.
+    least = min(LEAST_CHECKS, max(reach // 4, 1))
+    counts = np.arange(least, max(min(reach // 2, 40 / terms.max_error), least) + 1, 10, dtype=np.int64)
     chances = scipy.special.bdtr(TOLERATED_ERRORS, counts, terms.max_error * np.clip(1 - counts / reach, 0, 1))
     enough = counts[chances <= terms.risk]
     # A little over, as the loosest thresholds that matter hold nearly all of the checks, and not all.

@@ -140,3 +140,9 @@ def test_a_timid_model_whose_errors_are_all_unsure_ones_is_forecast_well():
     confidences = np.repeat(np.float32([0.96, 0.55]), [280, 20])
     chances = calibration.calibrated_error_chances(confidences, confidences, np.arange(300) >= 290)
     assert chances[0] < 0.01 < 0.3 < chances[-1]
+
+
+def test_a_small_pool_with_a_loose_bound_is_not_half_checked():
+    made = certificate.plan(np.full(560, 0.02), certificate.Terms(0.2))
+    assert made.checks < 150
+    assert made.expected > 400

@@ -142,7 +142,7 @@ class Audit:
         if not earlier:
             return (
                 curve,
-                "It's too early to say whether more labelling pays: there is no earlier model to compare with.",
+                "It's too early to say whether more labelling pays: that needs a model from about half as many labels.",
             )
         labels, known, right = earlier[-1]
         return curve, _advice(
@@ -154,7 +154,7 @@ class Audit:
         if len(labelled) < least:
             return f"This pool is too small to spare the {least} random samples that an estimate needs."
         if labelled.sum() < least:
-            return f"{labelled.sum()} random audit samples have labels, and an estimate needs {least}."
+            return f"{labelled.sum()} random audit samples have been drawn and labelled, and an estimate needs {least}."
         if not estimates.usable_prefix(labelled):
             return (
                 "Too many audit samples have no label: they were skipped, are in review, or were added to the pool "

@@ -26,6 +26,8 @@ from pickwise.pools.pools import ensure_pool, pool_named, slug_for
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".txt")
 
+FOR_ADD = ("kind", "id-column", "text-column", "label-column")
+
 
 class Command(base.Command):
     help = "Start the web server and the workers. Running it again resumes, and adds any new files of SOURCE."
@@ -33,6 +35,8 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("source", nargs="?", metavar="SOURCE", help="a folder, archive or table, to make a pool of")
         parser.add_argument("--classes", metavar="A,B", default="", help="the classes of SOURCE's pool")
+        for name in FOR_ADD:
+            parser.add_argument(f"--{name}", dest=name, metavar=name[0].upper(), help="as for `add`")
         parser.add_argument("--demo", action="store_true", help="open a pool of handwritten digits")
         parser.add_argument("--no-browser", action="store_true", help="don't open a browser")
         address.add_arguments(parser)
@@ -40,15 +44,17 @@ class Command(base.Command):
     def handle(self, *, source: str | None, classes: str, host: str, port: int, **options: Any) -> None:
         if source and options["demo"]:
             raise InputError("Give a SOURCE or --demo, not both.")
-        if classes and not source:
-            raise InputError("--classes needs a SOURCE, whose classes they are.")
+        for_add = [f"--{name}={options[name]}" for name in FOR_ADD if options[name] is not None]
+        for_add += [f"--classes={classes}"] if classes else []
+        if for_add and not source:
+            raise InputError(f"{for_add[0].partition('=')[0]} needs a SOURCE, which it describes.")
         address.listen(host, port).close()
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             # SIGHUP stays ignored under nohup.
             if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
                 signal.signal(getattr(signal, name), lambda *_: sys.exit(0))
 
-        pool = _add(Path(source).expanduser(), classes) if source else _add_demo() if options["demo"] else None
+        pool = _add(Path(source).expanduser(), for_add) if source else _add_demo() if options["demo"] else None
         with Supervisor() as supervisor:
             supervisor.start("web", f"--host={host}", f"--port={port}")
             origin = address.url(host, port)
@@ -69,14 +75,14 @@ class Command(base.Command):
                 time.sleep(1)
 
 
-def _add(source: Path, classes: str, name: str = "") -> Pool:
+def _add(source: Path, options: list[str], name: str = "") -> Pool:
     named = source.resolve()
     while named.suffix.lower() in SUFFIXES:
         named = named.with_suffix("")
     name = name or named.name
     # An archived pool takes no samples, and is restored on a page of this server.
     if not Pool.objects.filter(slug=slug_for(name), archived=True).exists():
-        call_command(add.Command(), f"--classes={classes}", "--", name, str(source))
+        call_command(add.Command(), *options, "--", name, str(source))
     return pool_named(name)
 
 
@@ -87,7 +93,7 @@ def _add_demo() -> Pool:
     with tempfile.TemporaryDirectory() as folder:
         demo.write_digits(Path(folder))
         ensure_pool(name=demo.NAME, classes=demo.CLASSES, instructions=demo.INSTRUCTIONS)
-        return _add(Path(folder), "", demo.NAME)
+        return _add(Path(folder), [], demo.NAME)
 
 
 def _wait_for(origin: str) -> None:
