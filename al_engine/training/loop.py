@@ -53,7 +53,7 @@ class Trainer:
         self.targets = F.pad(data.targets[:known], (0, len(self.inputs) - known)).to(device)
         # Rare classes are drawn more often than their share, but less often than an equal one.
         odds = torch.bincount(data.targets[:known])[data.targets[:known]].float().rsqrt()
-        self.labelled_draws = torch.multinomial(odds, 64 * known, replacement=True).to(device)
+        self.labelled_draws = torch.multinomial(odds, min(64 * known, 2**22), replacement=True).to(device)
         self.trusted_draws = torch.zeros(2**16, dtype=torch.int64, device=device)
         self.unlabelled_draws = torch.arange(known, len(self.inputs), device=device)
         self.unlabelled_weight, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)

@@ -9,6 +9,8 @@ METHODS = ("bayesian", "random", "grid")
 # Half are searched on, and half judge the result. With fewer, hardly any gain could be told from chance.
 LEAST_VALIDATION = 100
 LEAST_TRAINING_LABELS = 50
+# A useful search takes about as long as this many training runs.
+RUNS_A_SEARCH = 20
 USUAL_SECONDS, LEAST_SECONDS, MOST_SECONDS = 300, 5, 24 * 3600
 
 

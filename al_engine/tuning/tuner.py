@@ -1,6 +1,8 @@
 """Tuning, one training run at a time: the current recipe, a probe of step sizes, the search, and the judging."""
 
+import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from al_engine.config import Config
 from al_engine.data import Labels, ModelInfo, Predictions, Progress, Samples, unreported
 from al_engine.learner import Learner
 from al_engine.training.recipe import Recipe
-from al_engine.tuning import METHODS, USUAL_SECONDS, check_labels, check_request, judging, space
+from al_engine.tuning import METHODS, RUNS_A_SEARCH, USUAL_SECONDS, check_labels, check_request, judging, space
 from al_engine.tuning.record import Baseline, Record, Trial, Verdict
 
 # Multiples of the engine's own step size, and the labels that each is tried on.
@@ -23,9 +25,11 @@ PROBE_LEAD = 0.02
 RUNGS = (1 / 9, 1 / 3, 1)
 LEAST_STEPS = 20
 # The share of the time that one run may take, and the share by which all must be over.
-LONGEST_RUN, LAST_SHARE = 0.45, 0.97
+LONGEST_RUN, LAST_SHARE = 0.25, 0.97
 # A run is taken to last this much longer than it last did.
-MARGIN = 1.25
+MARGIN = 1.4
+# A smaller lead in the search could never be told from chance.
+LEAST_LEAD = 0.003
 
 
 class OutOfTime(Exception):
@@ -80,11 +84,13 @@ class Tuner:
         try:
             run, predictions = self._train("Trying the current recipe", self.config, self._at(LAST_SHARE), also=time_it)
         except OutOfTime:
-            self.record.verdict = Verdict("That is too little time to train this model even twice. Allow more time.")
+            self.record.verdict = Verdict("That is too little time to train this model a few times. Allow more time.")
             return
         facts = {name: run[name] for name in ("depth", "steps", "rate", "recipe") if name in run}
         self.record.baseline = Baseline(judging.score(predictions, self.searched), time.time() - began, **facts)
-        self.record.mistakes.append(judging.mistakes(predictions, self.judges))
+        # A last layer's fit has no luck in it, so this one can be judged.
+        if not run:
+            self.record.mistakes.append(judging.mistakes(predictions, self.judges))
 
     def _search(self, baseline: Baseline) -> None:
         from al_engine.tuning.search import Search
@@ -120,47 +126,45 @@ class Tuner:
         trial.share, trial.seconds = share, time.time() - began
         trial.finished = trial.share == 1 or search.prunes_last()
 
-    def _leader(self) -> Trial | None:
+    def _ranked(self) -> list[Trial]:
         tried = [trial for trial in self.record.trials if trial.scores]
-        return max(tried, key=lambda trial: trial.standing, default=None)
+        return sorted(tried, key=lambda trial: trial.standing, reverse=True)
 
     def _end_search(self, baseline: Baseline) -> None:
-        record, leader = self.record, self._leader()
+        record, ranked, left = self.record, self._ranked(), self._at(LAST_SHARE) - time.time()
+        # A trial that took the lead at the last moment may be slower than the one that time was kept for.
+        leader = next((trial for trial in ranked if self._pair_seconds(baseline, trial) < left), None)
         if leader is None:
-            record.verdict = Verdict("There was no time to try another recipe. Allow more time.")
-        elif leader.share == 1 and leader.scores[-1] <= baseline.score:
-            tried = sum(bool(trial.scores) for trial in record.trials)
-            record.verdict = Verdict(f"The recipe stays as it is. Of {tried} tried, none did better.")
+            record.verdict = _too_short(baseline)
+        elif leader.share == 1 and leader.scores[-1] < baseline.score + LEAST_LEAD:
+            record.verdict = Verdict(f"The recipe stays as it is. Of {len(ranked)} tried, none did clearly better.")
         else:
             record.challenger = record.trials.index(leader)
 
     def _judge(self, baseline: Baseline, challenger: Trial) -> None:
-        """A network is trained with new seeds, as a lucky run is part of why it leads."""
-        runs, recipe = self.record.mistakes, Recipe.from_json(challenger.recipe)
-        second_pair = baseline.depth and time.time() + 2 * baseline.seconds < self._at(LAST_SHARE)
-        if len(runs) % 2 or (len(runs) == 2 and second_pair):
+        """Networks are trained with new seeds, as luck is part of why the challenger leads."""
+        runs, recipe, until = self.record.mistakes, Recipe.from_json(challenger.recipe), self._at(LAST_SHARE)
+        another = baseline.depth and time.time() + self._pair_seconds(baseline, challenger) < until
+        if len(runs) in (0, 1, 3) or (len(runs) == 2 and another):
             config = replace(self.config, recipe=recipe) if len(runs) % 2 else self.config
-            config = replace(config, seed=(config.seed + len(runs) * bool(baseline.depth)) % 2**63)
-            try:
-                _, predictions = self._train("Judging the best recipe", config, self._at(LAST_SHARE))
+            config = replace(config, seed=(config.seed + 1 + len(runs) // 2) % 2**63)
+            with suppress(OutOfTime):
+                _, predictions = self._train("Judging the best recipe", config, until)
                 runs.append(judging.mistakes(predictions, self.judges))
                 return
-            except OutOfTime:
-                pass
-        if len(runs) < 2:
-            self.record.verdict = Verdict("There was no time to judge the best recipe. Allow more time.")
-        else:
-            self.record.verdict = judging.verdict(runs, self.judges.ids, recipe)
+        self.record.verdict = judging.verdict(runs, self.judges.ids, recipe) if runs[1:] else _too_short(baseline)
 
     def _judging_seconds(self, baseline: Baseline) -> float:
         """What to keep in hand: for two pairs of runs if that is under a third of all the time, or else for one."""
-        own, leader = baseline.seconds, self._leader()
-        if leader:
-            own = min(leader.seconds / leader.share, max(leader.seconds, 2 * own))
         # Other work may be sharing the machine.
         stretch = MARGIN * max(1, min(3, (time.time() - self.started) / self.record.worked))
-        twice = stretch * (2 * own + baseline.seconds)
-        return twice if baseline.depth and twice < self.record.seconds / 3 else stretch * own
+        pair = stretch * self._pair_seconds(baseline, next(iter(self._ranked()), None))
+        return 2 * pair if baseline.depth and 2 * pair < self.record.seconds / 3 else pair
+
+    def _pair_seconds(self, baseline: Baseline, trial: Trial | None) -> float:
+        """For the runs that judge it once. Much of a short run's time doesn't grow with its steps."""
+        own = min(trial.seconds / trial.share, trial.seconds + 2 * baseline.seconds) if trial else baseline.seconds
+        return own + baseline.seconds * bool(baseline.depth)
 
     @property
     def _rungs(self) -> tuple[float, ...]:
@@ -192,6 +196,13 @@ class Tuner:
         return self._learner.trial(
             self.samples, labels or self.labels, self.validation.ids, previous=self.previous, progress=watch_clock
         )
+
+
+def _too_short(baseline: Baseline) -> Verdict:
+    minutes = math.ceil(RUNS_A_SEARCH * baseline.seconds / 60)
+    return Verdict(
+        f"There was too little time to try other recipes and judge one. Allow more time: {minutes} min or so."
+    )
 
 
 def _probed_factor(scores: list[float]) -> float:

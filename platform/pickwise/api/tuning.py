@@ -40,7 +40,7 @@ class RecipeSerializer(Serializer):
 
 class TuneSerializer(Serializer):
     method = serializers.ChoiceField(METHODS, default=METHODS[0])
-    minutes = serializers.FloatField(required=False, allow_null=True, help_text="By default 5, or 15 runs' worth.")
+    minutes = serializers.FloatField(required=False, allow_null=True, help_text="By default 5, or 20 runs' worth.")
 
 
 class TrialSerializer(Serializer):

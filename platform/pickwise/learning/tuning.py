@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from al_engine.data import Labels
 from al_engine.errors import InputError
 from al_engine.training.recipe import Depth
-from al_engine.tuning import LEAST_VALIDATION, METHODS, USUAL_SECONDS, check_labels, check_request
+from al_engine.tuning import LEAST_VALIDATION, METHODS, RUNS_A_SEARCH, USUAL_SECONDS, check_labels, check_request
 from al_engine.tuning.record import Record
 from pickwise import bulk
 from pickwise.jobs import queueing
@@ -19,8 +19,6 @@ from pickwise.learning.models import Tuning, serving_version
 from pickwise.pools.locking import locked
 from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, Pool
 
-# A useful search takes about as long as this many training runs.
-RUNS_A_SEARCH = 15
 MOST_LABELS = 30_000
 # Before this many labels, a network may only be waiting for a second class.
 TELLING_LABELS = 10

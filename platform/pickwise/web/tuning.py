@@ -1,3 +1,5 @@
+import json
+
 from django.http import HttpRequest
 
 from al_engine.training.recipe import OPTIONS, Depth, Recipe
@@ -28,7 +30,11 @@ def tune(request: HttpRequest, access: Access) -> Context:
         "methods": [(method, method.capitalize()) for method in METHODS],
         "tuning": latest,
         "earlier": earlier,
-        "trials": [(Recipe.from_json(trial.recipe), trial) for trial in trials[:TRIALS_SHOWN] if trial.scores],
+        "trials": [
+            (Recipe.from_json(each.recipe), json.dumps(each.recipe), each)
+            for each in trials[:TRIALS_SHOWN]
+            if each.scores
+        ],
         "options": options,
         "more_options": len(OPTIONS) - len(options),
         "last_layer_only": depth == Depth.LAST_LAYER,
