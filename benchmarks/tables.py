@@ -99,6 +99,12 @@ def time_studio(studio, table, rows, truth, times):
     assert labels_in(exported, "key", "choice") == truth
 
 
+def is_idle(site):
+    """Whether the workers have finished starting."""
+    processes = site.children()
+    return sum(process.cpu_percent(0.5) for process in processes) < 10
+
+
 def peer(options, scratch):
     rows = list(texts(options.data, options.count))
     table = write_table(scratch / "texts.csv", iter(rows))
@@ -107,6 +113,7 @@ def peer(options, scratch):
     with new_installation(scratch) as site:
         api = site.api("admin", create=False)
         site.start()
+        wait_until(lambda: is_idle(site))
         for run in range(options.runs):
             time_pickwise(api, table, f"texts-{run}", truth, ours)
     with label_studio(options.venv) as studio:

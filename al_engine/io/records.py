@@ -58,7 +58,7 @@ def columns_of(
     if not is_table(path, kind):
         return Columns()
     layout = _layout(SampleTable(path, columns), kind, columns, label_last, usual)
-    return Columns(*map(layout.name, (layout.id, layout.text, layout.label)), features=list(layout.features))
+    return Columns(layout.name(layout.id), layout.name(layout.text), layout.name(layout.label), list(layout.features))
 
 
 def _layout(

@@ -22,7 +22,6 @@ from pickwise.exchange import reports, uploads
 from pickwise.exchange.models import Import
 from pickwise.exchange.samples import add_given, add_uploads
 from pickwise.pools import kinds
-from pickwise.pools.models import Pool
 
 
 class UploadOptions(imports.SampleOptions):
@@ -84,7 +83,7 @@ class Samples(UploadView, samples.Samples):
                 pool=self.pool, user=self.user, kind=Import.Kind.SAMPLES, source=files[0], **options
             )
             return Response(imports.ImportSerializer(started).data, status=202)
-        if self.pool.kind == Pool.Kind.TABLE:
+        if kinds.of(self.pool).has_cells:
             raise InputError("This is a pool of rows. Send one CSV, TSV, Excel or JSON Lines file at a time.")
 
         keys = request.POST.getlist("keys") or [str(file.name) for file in files]

@@ -10,7 +10,7 @@ from al_engine.io.json_records import json_text
 from al_engine.io.records import Record, row_content, text_content
 from al_engine.io.texts import storable
 from pickwise.api.base import Serializer
-from pickwise.pools import columns
+from pickwise.pools import columns, kinds
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool
 
@@ -35,7 +35,7 @@ def read_records(pool: Pool, body: Any) -> list[Record]:
     if not isinstance(samples, list) or not 0 < len(samples) <= MOST_SAMPLES:
         raise InputError(f"Send files, or JSON with a list of 1 to {MOST_SAMPLES:,} samples under 'samples'.")
     features: dict[str, None] = {}
-    if pool.kind == Pool.Kind.TABLE:
+    if kinds.of(pool).has_cells:
         rows = [given["values"] for given in samples if isinstance(given, dict) and _is_flat(given.get("values"))]
         with locked(pool):
             features = dict.fromkeys(columns.add_features(pool, (storable(name) for row in rows for name in row)))
@@ -55,7 +55,7 @@ def _record(pool: Pool, index: int, given: Any, features: Collection[str]) -> Re
         if not isinstance(given.get("metadata") or {}, dict):
             raise InputError("Its 'metadata' must be an object.")
         facts = _as_text(given.get("metadata") or {})
-        if pool.kind == Pool.Kind.TEXT:
+        if kinds.of(pool).has_words:
             if not isinstance(given.get("text"), str):
                 raise InputError("It needs 'text', which is a string.")
             return record._replace(content=text_content(given["text"]), metadata=facts)

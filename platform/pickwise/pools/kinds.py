@@ -1,4 +1,4 @@
-"""What differs between pools of images, of texts and of a table's rows. Other code asks here, and doesn't branch."""
+"""What differs between pools of images, of texts and of a table's rows. Other code asks here."""
 
 import json
 import re
@@ -41,6 +41,8 @@ class Kind:
     sizes: Sequence[tuple[int, str]]
     # Whether samples are files in storage, and not `Content` in the database.
     in_files = False
+    # Whether a sample is a text, or a row of named cells.
+    has_words = has_cells = False
     # Whether a copy of an answered sample is still asked about, once nothing else is left.
     asks_about_copies = True
     # Where, under a sample's URL in the API, it is fetched to be shown.
@@ -116,6 +118,7 @@ class Images(Kind):
 class Texts(Kind):
     title, plural, unit, many = "Texts", "texts", "text", "List"
     description = "Survey answers, messages or documents"
+    has_words = True
     sizes = ((36, "One line"), (56, "Two lines"), (140, "Six lines"), (300, "Long texts"))
     content_type, suffix = "text/plain; charset=utf-8", ".txt"
     sources = "a table, .txt files, a folder or a zip"
@@ -148,6 +151,7 @@ class Texts(Kind):
 class Rows(Kind):
     title, plural, unit, many = "Rows of a table", "rows", "row", "List"
     description = "Records with numbers and categories"
+    has_cells = True
     sizes = ((28, "Small"), (34, "Medium"), (46, "Large"))
     content_type, suffix = "application/json", ".json"
     sources = "a table"

@@ -15,7 +15,6 @@ from al_engine.io.tables import heading
 from pickwise.exchange.exports.rows import Contents, ExportRow, batches
 from pickwise.exchange.models import Import
 from pickwise.pools.columns import metadata_order
-from pickwise.pools.models import Pool
 
 BOM = "\ufeff".encode()
 
@@ -38,7 +37,7 @@ class Layout:
         before = _apart(own, VALUES_PREFIX, columns)
         after = _apart(self.names, METADATA_PREFIX, [*columns, *own, *["text"] * bool(own)])
         # Features come last, behind a mark, so that metadata isn't taken for more of them when the file is added again.
-        self._marked = bool(after) and pool.kind == Pool.Kind.TABLE and content
+        self._marked = bool(after) and contents.kind.has_cells and content
         self.header = [*columns, *([*after, FEATURES_FOLLOW, *before] if self._marked else [*before, *after])]
 
     def cells(self, row: ExportRow, *added: str) -> list[object]:

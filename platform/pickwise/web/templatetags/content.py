@@ -9,7 +9,7 @@ from django.db.models.functions import Left
 
 from al_engine.words import Mark, marks
 from pickwise.labeling import rankings
-from pickwise.pools.kinds import search_terms
+from pickwise.pools import kinds
 from pickwise.pools.models import Content, Pool, Sample
 
 register = template.Library()
@@ -27,7 +27,7 @@ def line(sample: dict[str, Any], search: str) -> dict[str, Any]:
     if "values" in sample:
         return {"cells": [(cell or "")[:EXCERPT] for cell in sample["values"].values()][:MOST_COLUMNS]}
     text: str = sample.get("text", "").strip()
-    if not (terms := search_terms(search)):
+    if not (terms := kinds.search_terms(search)):
         return {"cells": None, "pieces": [text[:EXCERPT]] if text else []}
     words = re.compile(f"({'|'.join(map(re.escape, terms))})", re.IGNORECASE)
     start = found.start() - BEFORE_A_FIND if (found := words.search(text)) and found.start() > 2 * BEFORE_A_FIND else 0
@@ -37,7 +37,7 @@ def line(sample: dict[str, Any], search: str) -> dict[str, Any]:
 @register.inclusion_tag("parts/asked_words.html")
 def asked_words(pool: Pool) -> dict[str, Any]:
     """The words that mark the texts that the engine asks about. Nothing, for other kinds or before a ranking."""
-    ranking = rankings.latest(pool) if pool.kind == Pool.Kind.TEXT else None
+    ranking = rankings.latest(pool) if kinds.of(pool).has_words else None
     if not (ranking and ranking.queue):
         return {"marks": None}
     asked = tuple(sample_id for sample_id, _ in ranking.queue[:ASKED])

@@ -2,7 +2,7 @@
 import { byId, h, pageData, plural } from "./dom.js";
 
 const MOST_COLUMNS = 40;
-const CHARACTER_PIXELS = 7.5;
+const CHARACTER_PIXELS = 8.3;
 const EXCERPT = 600;
 
 // An object would put a column called 2020 first.
