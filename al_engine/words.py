@@ -1,6 +1,7 @@
 """Which words drove a suggestion, and which mark the texts that the engine asks about. Imports no torch."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -40,6 +41,8 @@ class Words:
         pairs = np.array([weights.get(column, 0.0) for column in terms.pair_columns(columns).tolist()])
         pulls[:-1] += pairs / 2
         pulls[1:] += pairs / 2
+        # A question mark may count, but tells a reader nothing.
+        pulls *= [not unicodedata.category(text[start]).startswith("P") for start, _ in places]
         if not pulls.any():
             return []
         pulls /= pulls.max()

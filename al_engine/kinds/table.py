@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from al_engine.errors import InputError
 from al_engine.kinds.base import Export, Lesson
 from al_engine.kinds.vectors import mlp_lesson, refuse_onnx, surveyed
 from al_engine.models import relevance
-from al_engine.models.cells import CellReader, parse_row
+from al_engine.models.cells import CellReader, Column, parse_row
 from al_engine.models.head import Head
 from al_engine.models.space import Spread, Weights
 from al_engine.models.vectors import VectorEncoder
@@ -23,7 +24,8 @@ from al_engine.training.devices import Hardware
 
 FITTED, FITTED_BYTES = 10_000, 2**25
 NOISE = 0.2
-NAMED_COLUMNS = 8
+NAMED_COLUMNS = 20
+EXAMPLES = {"numbers": 1.5, "dates": "2024-03-01", "categories": "a category"}
 PREPROCESSING = (
     "A row is a mapping of column to cell, and `pickwise-model.json` lists the columns. Numbers may be written as they "
     "were in the pool. A column that is absent counts as missing, and a category that is new as none of the known ones."
@@ -41,10 +43,9 @@ class Tables:
         rows = surveyed(job.samples, parse_row, FITTED, FITTED_BYTES, self.noun)
         reader = CellReader.fit(rows, len(job.samples.ids))
         if len(rows) > 1 and (unused := [column.name for column in reader.columns if not column.width]):
-            more = f" and {len(unused) - NAMED_COLUMNS:,} more" if len(unused) > NAMED_COLUMNS else ""
             job.notices.append(
                 "These columns are the same in each row, or only tell rows apart, so they are not learnt from: "
-                f"{', '.join(unused[:NAMED_COLUMNS])}{more}."
+                f"{_listed(unused)}."
             )
         return job.encoding(reader.key, lambda: VectorEncoder(reader))
 
@@ -61,16 +62,16 @@ class Tables:
         assert isinstance(frozen.encoder, VectorEncoder)
         judged = labels.thinned(relevance.JUDGED)
         vectors = frozen.features.take(judged.ids)["features"].astype(np.float32)
-        widths = [column.width for column in _reader(frozen.encoder).columns if column.width]
+        widths = [column.width for column in _used(frozen.encoder)]
         gains = torch.from_numpy(relevance.gains(vectors, judged.classes, widths))
         return mlp_lesson(frozen.job.config, replace(frozen.encoder, gains=gains), labels, noise=NOISE)
 
     def describe(self, encoder: VectorEncoder, *, trained: bool) -> dict[str, str]:
-        used = [column for column in _reader(encoder).columns if column.width]
-        numbers = sum(bool(column.scale) for column in used)
-        return {
-            "Model": "An MLP" if trained else "Standardised cells, until two classes have labels to train an MLP on",
-            "Columns": f"{numbers:,} of numbers, {len(used) - numbers:,} of categories",
+        model = "An MLP" if trained else "Standardised cells, until two classes have labels to train an MLP on"
+        read_as = _read_as(encoder)
+        return {"Model": model} | {
+            f"Read as {way}": _listed([name for name in read_as if read_as[name] == way])
+            for way in dict.fromkeys(read_as.values())
         }
 
     def load(self, path: Path, hardware: Hardware) -> VectorEncoder:
@@ -79,9 +80,10 @@ class Tables:
     def export(self, encoder: VectorEncoder, head: Head, path: Path, onnx: Path | None) -> Export:
         refuse_onnx(onnx, "table")
         replace(encoder, committee=[]).save(path)
-        names = [column.name for column in _reader(encoder).columns if column.width]
-        example = '{"a column": 1.5, "another": "a category"}'
-        return Export("A classifier of a table's rows", example, "ROWS.csv", PREPROCESSING, {"columns": names})
+        read_as = _read_as(encoder)
+        example = json.dumps({name: EXAMPLES[way] for name, way in islice(read_as.items(), 3)}, ensure_ascii=False)
+        manifest = {"columns": list(read_as), "read_as": read_as}
+        return Export("A classifier of a table's rows", example, "ROWS.csv", PREPROCESSING, manifest)
 
     def content(self, item: str | Path | Mapping[str, Any]) -> bytes:
         if not isinstance(item, Mapping):
@@ -89,6 +91,15 @@ class Tables:
         return json.dumps({str(name): cell for name, cell in item.items()}, default=str).encode()
 
 
-def _reader(encoder: VectorEncoder) -> CellReader:
+def _used(encoder: VectorEncoder) -> list[Column]:
     assert isinstance(encoder.reader, CellReader)
-    return encoder.reader
+    return [column for column in encoder.reader.columns if column.width]
+
+
+def _read_as(encoder: VectorEncoder) -> dict[str, str]:
+    return {column.name: column.read_as for column in _used(encoder)}
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - NAMED_COLUMNS:,} more" if len(names) > NAMED_COLUMNS else ""
+    return ", ".join(names[:NAMED_COLUMNS]) + more

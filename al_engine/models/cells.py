@@ -92,6 +92,10 @@ class Column:
     def width(self) -> int:
         return bool(self.scale) + len(self.categories)
 
+    @property
+    def read_as(self) -> str:
+        return "categories" if not self.scale else "dates" if self.scale.mark in dates.ORDERS else "numbers"
+
     def read(self, cells: list[Cell], features: NDArray[np.float16]) -> None:
         numbers = _numbers(cells, self.scale.mark) if self.scale else None
         if self.scale and numbers is not None:

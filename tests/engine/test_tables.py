@@ -115,6 +115,7 @@ def test_predict_names_a_column_that_the_file_lacks(tmp_path):
     pool, learner = records(100), Learner(tmp_path / "cache", CONFIGS["table"])
     model, names = learn(learner, pool, pool.first(40)), {number: str(number) for number in pool.truth.values()}
     learner.export(model, pool.first(40), tmp_path / "model", class_names=names, about={})
+    assert (model.choices["Read as numbers"], model.choices["Read as categories"]) == ("size, weight", "town")
     (tmp_path / "new.csv").write_text("size,weight\n1,2\n")
     with pytest.raises(SystemExit, match=r"lacks columns .* 'town'"):
         run_command(predict.Command, tmp_path / "model", tmp_path / "new.csv")
