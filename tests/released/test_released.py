@@ -21,26 +21,25 @@ def pickwise(request, tmp_path):
         yield installation
 
 
-def rows(text, leaving_out=()):
-    found = csv.DictReader(io.StringIO(text))
-    return [{name: value for name, value in row.items() if name not in leaving_out} for row in found]
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
 
 
-def assert_same_labels(now, then):
-    """Predictions are a cache, which a later release may make again."""
+def assert_same_exports(now, then):
+    """A later release may add columns."""
     for kind in then.kinds:
         for name, form in (("export", "csv"), ("history", "history")):
             now.command("export", kind, path := now.folder / f"{kind}-{name}-now.csv", "--as", form)
-            before = rows((then.folder / f"{kind}-{name}.csv").read_text(), ("prediction", "confidence"))
+            before = rows((then.folder / f"{kind}-{name}.csv").read_text())
             after = rows(path.read_text())
             assert [{column: new[column] for column in old} for old, new in zip(before, after, strict=True)] == before
 
 
 def test_its_home_opens_whole_and_learns_on(pickwise):
-    assert_same_labels(pickwise, pickwise)
+    assert_same_exports(pickwise, pickwise)
     if (backup := pickwise.folder / "backup.tar.gz").exists():
         (restored := Installation(pickwise.folder / "restored")).command("restore", backup)
-        assert_same_labels(restored, pickwise)
+        assert_same_exports(restored, pickwise)
     else:
         assert [copy.suffix for copy in (pickwise.home / "backups").iterdir()] == [".sqlite3"]
     pickwise.start()

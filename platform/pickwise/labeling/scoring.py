@@ -19,7 +19,6 @@ from pickwise.storage import storage
 
 # A reader may have fetched a ranking's row just before the next one replaced it.
 KEEP_SECONDS = 10
-SUFFIX = ".safetensors"
 POOLS_IN_MEMORY = 16
 PATIENCE_SECONDS = 0.25
 
@@ -94,13 +93,13 @@ def load(pool: Pool, name: str, *, hurry: bool = False) -> Scored | None:
 
 
 def _ending(content: bytes) -> str:
-    return f"-{zlib.crc32(content):08x}{SUFFIX}"
+    return f"-{zlib.crc32(content):08x}.safetensors"
 
 
 def _read(name: str) -> Scored | None:
     """None if it is lost or damaged. It is a cache, which a refresh writes again."""
     try:
-        content = storage.read(name) if name.endswith(SUFFIX) else b""
+        content = storage.read(name)
     except FileNotFoundError:
         return None
     if not name.endswith(_ending(content)):
