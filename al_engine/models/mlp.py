@@ -67,10 +67,6 @@ class Mlp(nn.Module):
     def layers(self) -> list[nn.Module]:
         return [*self._layers, self.last]
 
-    def count_operations(self) -> int:
-        """For one sample."""
-        return 2 * sum(weight.numel() for weight in self.parameters())
-
     def draw_masks(self, rate: float) -> list[Tensor]:
         """A mask for each of the last two layers' units, the same for all samples."""
         return [draw_mask(self.width, rate, self.last.linear.weight.device) for _ in range(2)]
