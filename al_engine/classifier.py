@@ -37,9 +37,11 @@ def committee_for(config: Config) -> int:
 
 
 def affordable_iterations(rows: Rows, labels: int, classes: int) -> int:
-    """For so many labels with features like these. A sparse feature costs as much as several dense ones."""
-    width = rows["features"].shape[1] + (4 * rows["terms"].shape[1] if "terms" in (rows.dtype.names or ()) else 0)
-    return int(REFRESH_OPERATIONS / (4 * labels * width * classes))
+    """For so many labels with features like these."""
+    terms = rows["terms"].shape[1] if "terms" in (rows.dtype.names or ()) else 0
+    # A sparse feature costs as much as several dense ones, and to look it up as much as dozens of classes.
+    products = rows["features"].shape[1] * classes + 4 * terms * max(classes, 48)
+    return int(REFRESH_OPERATIONS / (4 * labels * products))
 
 
 @dataclass(frozen=True)
