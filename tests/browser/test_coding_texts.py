@@ -118,9 +118,10 @@ def test_a_row_shows_the_features_that_were_ticked(new_page, pickwise):
     upload(page, "length;2020;note;species\n1,5;;torn net;\n2;7;;cod\n")
     expect(page.get_by_role("combobox", name="Label column").locator(":checked")).to_have_text("species")
     page.get_by_label("Learn from note").uncheck()
+    page.get_by_label("Put before each key").fill("may")
     page.get_by_role("button", name="Add the rows").click()
     page.get_by_role("link", name="Start labelling").click()
-    assert shown_key(page) == "wave 1.csv:1"
+    assert shown_key(page) == "may/wave 1.csv:1"
     assert page.locator("#stage :is(dt, dd)").all_inner_texts() == ["length", "1,5", "2020", "Empty"]
     assert_accessible(page)
 

@@ -75,6 +75,12 @@ def test_a_table_is_previewed_and_then_added_with_the_chosen_columns(api):
     )
 
 
+def test_a_preview_counts_the_ids_that_the_pool_has(api):
+    send_texts(api, "late", "fine")
+    file = SimpleUploadedFile("b.csv", b"id,text\n1,cold\n2,slow\n")
+    assert api.post(TEXTS + "imports/preview/", {"file": file}, format="multipart").json()["columns"][0]["known"] == 1
+
+
 def test_identical_texts_are_each_asked_about(api):
     send_texts(api, "yes", "yes", "yes", "no")
     while samples := served(api):

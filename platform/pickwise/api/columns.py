@@ -12,7 +12,9 @@ from al_engine.io.tables import heading
 from al_engine.io.texts import storable
 from pickwise.api.base import Serializer
 from pickwise.api.multipart import UploadView
+from pickwise.exchange.storing import LONGEST_KEY
 from pickwise.pools import columns, kinds
+from pickwise.pools.samples import ids_by_key
 
 ROWS_SHOWN = 5
 CHARACTERS_SHOWN = 200
@@ -28,6 +30,7 @@ class ColumnSerializer(Serializer):
     use = serializers.ChoiceField(["id", "text", "label", "feature", "metadata", "none"], help_text="A guess.")
     cells = serializers.ListField(child=serializers.CharField(allow_blank=True), help_text="The starts of the first.")
     repeats = serializers.BooleanField(help_text="Whether some of its first 1,000 cells are the same, or empty.")
+    known = serializers.IntegerField(help_text="If they all differ: how many of those are keys in the pool.")
 
 
 class PreviewSerializer(Serializer):
@@ -54,7 +57,7 @@ class Preview(UploadView):
                 "name": name,
                 "use": uses.get(place, "none"),
                 "cells": [storable(row.cells[place][:CHARACTERS_SHOWN]) for row in top[:ROWS_SHOWN]],
-                "repeats": len({row.cells[place].strip() for row in top} - {""}) < len(top),
+                **self._as_ids([storable(row.cells[place][:LONGEST_KEY].strip()) for row in top]),
             }
             for place, name in enumerate(names)
         ]
@@ -66,6 +69,10 @@ class Preview(UploadView):
                 "features_settled": bool(usual.features),
             }
         )
+
+    def _as_ids(self, cells: list[str]) -> dict[str, int]:
+        repeats = len(set(cells) - {""}) < len(cells)
+        return {"repeats": repeats, "known": 0 if repeats else len(ids_by_key(self.pool.pk, cells))}
 
 
 def _bold_guess(table: SampleTable, kind: str, usual: Columns) -> Layout:

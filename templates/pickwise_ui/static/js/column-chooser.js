@@ -7,6 +7,12 @@ const ROLES = ["id", "text", "label"];
 const WORDS = { id: "Id", text: "Text", label: "Label", feature: "Feature", metadata: "Kept for export", none: "Left out" };
 const NONE = { id: "None: number the rows", label: "None: there are no labels yet" };
 
+function aboutIds(column, prefix) {
+  if (column?.repeats) return "Some ids in this column are empty or repeated. Of rows with one id, only the first is added.";
+  if (!column?.known || prefix) return "";
+  return `The pool has ${plural(column.known, "id")} of these already, or more. If their rows are new samples, put something before each key.`;
+}
+
 /** Resolves to the options for the table's import, or to null if the person cancels. */
 export async function chooseColumns(file, onProgress, wantedSheet) {
   const { columns, sheet, sheets, features_settled } = await post("imports/preview/", formOf({ file, sheet: wantedSheet }), onProgress);
@@ -39,8 +45,8 @@ export async function chooseColumns(file, onProgress, wantedSheet) {
     let problem = "";
     if (new Set(places).size < places.length) problem = "One column can't have two uses.";
     else if (choosesFeatures && !heads.some(isFeature)) problem = "Tick at least one column for the model to learn from.";
-    const repeats = columns[form.elements.id.value]?.repeats && "Some ids in this column are empty or repeated. Of rows with one id, only the first is added.";
-    Object.assign(byId("columns-problem"), { textContent: problem || repeats || "", hidden: !(problem || repeats) });
+    const warning = problem || aboutIds(columns[form.elements.id.value], form.elements.prefix.value);
+    Object.assign(byId("columns-problem"), { textContent: warning, hidden: !warning });
     const features = heads.filter(isFeature).map(({ name }) => name);
     const listed = features.length > 40 ? [...features.slice(0, 20), "…", ...features.slice(-20)] : features;
     byId("columns-features").textContent = `The model will learn from ${plural(features.length, "column")}: ${listed.join(", ")}. This can't be changed later, so untick any that gives the answer away.`;
@@ -66,5 +72,5 @@ export async function chooseColumns(file, onProgress, wantedSheet) {
     });
   }
   const chosen = Object.fromEntries(selects.map(([role, select]) => [`${role}_column`, columns[select.value]?.name ?? ""]));
-  return { ...chosen, sheet, feature_columns: heads.filter(isFeature).map(({ name }) => name) };
+  return { ...chosen, sheet, prefix: form.elements.prefix.value, feature_columns: heads.filter(isFeature).map(({ name }) => name) };
 }

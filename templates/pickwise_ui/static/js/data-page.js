@@ -17,9 +17,10 @@ const showProgress = (share) => (bar.value = share);
 async function addTable(file, prefix) {
   const uploading = status.textContent;
   status.textContent = "Reading the table, so that you can choose its columns.";
+  byId("columns-dialog").querySelector("[name=prefix]").value = prefix;
   const columns = await chooseColumns(file, showProgress);
   status.textContent = uploading;
-  return Boolean(columns && (await post("imports/", formOf({ kind: "samples", file, prefix, ...columns }), showProgress)));
+  return Boolean(columns && (await post("imports/", formOf({ kind: "samples", file, ...columns }), showProgress)));
 }
 
 /** Files that are dropped during an upload wait for their turn. */
