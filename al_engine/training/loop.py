@@ -183,7 +183,7 @@ class Trainer:
     def _finish(self, losses: Tensor) -> Run:
         self.watch.restore(self.model)
         self.optimiser.zero_grad()
-        rows, sizes = self.labelled_draws[:CHECKED_LABELS].unique(), torch.bincount(self.targets[: self.known])
+        rows, sizes = torch.unique(self.labelled_draws[:CHECKED_LABELS]), torch.bincount(self.targets[: self.known])
         logits, targets = self._over(self.inputs[rows], self._logits).cpu(), self.targets[rows].cpu()
         right = (logits.argmax(1) == targets) & logits.isfinite().all(1)
         self.network.cpu().eval()

@@ -30,10 +30,6 @@ class Trial:
     seconds: float = 0
     finished: bool = False
 
-    @property
-    def standing(self) -> tuple[float, list[float]]:
-        return self.share, self.scores[-1:]
-
 
 @dataclass
 class Verdict:
@@ -59,6 +55,12 @@ class Record:
     # For each run, the judging samples that it got wrong. The current recipe and the challenger take turns.
     mistakes: list[list[int]] = field(default_factory=list)
     verdict: Verdict | None = None
+
+    @property
+    def ranked(self) -> list[Trial]:
+        """The trials that have a score, best first: by how far each went, and then by its score there."""
+        tried = [trial for trial in self.trials if trial.scores]
+        return sorted(tried, key=lambda trial: (trial.share, trial.scores[-1]), reverse=True)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:

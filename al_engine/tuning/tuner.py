@@ -126,12 +126,8 @@ class Tuner:
         trial.share, trial.seconds = share, time.time() - began
         trial.finished = trial.share == 1 or search.prunes_last()
 
-    def _ranked(self) -> list[Trial]:
-        tried = [trial for trial in self.record.trials if trial.scores]
-        return sorted(tried, key=lambda trial: trial.standing, reverse=True)
-
     def _end_search(self, baseline: Baseline) -> None:
-        record, ranked, left = self.record, self._ranked(), self._at(LAST_SHARE) - time.time()
+        record, ranked, left = self.record, self.record.ranked, self._at(LAST_SHARE) - time.time()
         # A trial that took the lead at the last moment may be slower than the one that time was kept for.
         leader = next((trial for trial in ranked if self._pair_seconds(baseline, trial) < left), None)
         if leader is None:
@@ -158,7 +154,7 @@ class Tuner:
         """What to keep in hand: for two pairs of runs if that is under a third of all the time, or else for one."""
         # Other work may be sharing the machine.
         stretch = MARGIN * max(1, min(3, (time.time() - self.started) / self.record.worked))
-        pair = stretch * self._pair_seconds(baseline, next(iter(self._ranked()), None))
+        pair = stretch * self._pair_seconds(baseline, next(iter(self.record.ranked), None))
         return 2 * pair if baseline.depth and 2 * pair < self.record.seconds / 3 else pair
 
     def _pair_seconds(self, baseline: Baseline, trial: Trial | None) -> float:

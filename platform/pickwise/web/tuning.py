@@ -21,7 +21,7 @@ def tune(request: HttpRequest, access: Access) -> Context:
     validation, depth = validating.of_pool(pool), tuning.depth(pool)
     earlier = list(tuning.tunings(pool)[:TUNINGS_SHOWN])
     latest = earlier.pop(0) if earlier else None
-    trials = sorted(latest.record.trials if latest else [], key=lambda trial: trial.standing, reverse=True)
+    trials = latest.record.ranked[:TRIALS_SHOWN] if latest else []
     options = _options(pool.config.recipe, depth)
     return {
         "validation": validation,
@@ -30,11 +30,7 @@ def tune(request: HttpRequest, access: Access) -> Context:
         "methods": [(method, method.capitalize()) for method in METHODS],
         "tuning": latest,
         "earlier": earlier,
-        "trials": [
-            (Recipe.from_json(each.recipe), json.dumps(each.recipe), each)
-            for each in trials[:TRIALS_SHOWN]
-            if each.scores
-        ],
+        "trials": [(Recipe.from_json(each.recipe), json.dumps(each.recipe), each) for each in trials],
         "options": options,
         "more_options": len(OPTIONS) - len(options),
         "last_layer_only": depth == Depth.LAST_LAYER,
