@@ -16,6 +16,7 @@ $python -m benchmarks.engine.picking "$data" --peer "$out/skactiveml/bin/python"
 $python -m benchmarks.engine.scaling "$data/mnist/train"
 $python -m benchmarks.engine.accuracy "$data" "$out"
 $python -m benchmarks.engine.kinds "$data/tables" "$out/kinds"
+$python -m benchmarks.engine.other_tables
 $python -m benchmarks.engine.refreshing "$data/tables/banking77/train.csv"
 $python -m benchmarks.engine.refreshing "$data/tables/banking77/train.csv" --split 7 --labels 30000
 $python -m benchmarks.engine.refreshing "$data/tables/webkb/train.csv" --model tfidf
