@@ -1,10 +1,10 @@
-"""Bytes as text: in UTF-8, in what a byte-order mark says, or else in Windows-1252."""
+"""Files as text."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from io import BytesIO, TextIOWrapper
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,13 +12,9 @@ from al_engine.errors import InputError
 from al_engine.io import limits
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
+TELLING_LINES = 200
+# A lone "é" or "µ" fits many encodings equally, and is then Western European.
+LEAST_CONFIDENCE = 0.1
 BLOCK = 2**20
 
 
@@ -63,23 +59,11 @@ class TextFile:
 
     @cached_property
     def encoding(self) -> str:
+        import chardet  # Slow to import, and most commands read no text.
+
         with opened(self._source) as file:
-            start = file.read(4)
-            if marked := [name for mark, name in MARKS.items() if start.startswith(mark)]:
-                return marked[0]
-            file.seek(0)
-            good = bad = high = in_runs = 0
-            while block := file.read(BLOCK) + file.readline(BLOCK):
-                if not block.isascii():
-                    text = block.decode(errors="replace")
-                    bad += (spoilt := text.count("\ufffd") - block.count("\ufffd".encode()))
-                    good += len(text) - len(text.encode("ascii", "ignore")) - spoilt
-                    runs = [len(run) for run in HIGH_BYTES.findall(block)] if spoilt else []
-                    high, in_runs = high + sum(runs), in_runs + sum(run for run in runs if run > 2)
-        # One stray byte mustn't garble the rest.
-        if good >= bad:
-            return "utf-8"
-        # Western words have an accent here and there. Whole words of such bytes are in one of many old encodings.
-        if 2 * in_runs > high:
+            telling = b"".join(islice(filterfalse(bytes.isascii, file), TELLING_LINES))
+        found = chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+        if not found["encoding"]:
             raise InputError("The file isn't text in a known encoding. Save it as UTF-8, or as a workbook.")
-        return "cp1252"
+        return found["encoding"] if found["confidence"] >= LEAST_CONFIDENCE else "cp1252"

@@ -55,12 +55,17 @@ def test_a_table_reads_the_same_however_it_was_saved(read, data):
     ]
 
 
-def test_a_stray_byte_spoils_only_itself_and_an_unknown_encoding_is_refused(read):
-    records = read("text\nSchöne Grüße\ncaf".encode() + b"\xe9\n")
-    assert [record.content.decode() for record in records] == ["Schöne Grüße", "caf\ufffd"]
-    for text, encoding in (("Очень хороший сервис", "cp1251"), ("这里的服务很好", "gbk")):
-        with pytest.raises(InputError, match="Save it as UTF-8"):
-            read(f"text\n{text}\n".encode(encoding))
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Очень хороший сервис", "cp1251"),
+        ("这里的服务很好", "gbk"),
+        ("12 µm at 4 °C", "cp1252"),
+        ("naïve £5", "cp1252"),
+    ],
+)
+def test_a_file_as_excel_saves_it_in_other_countries_is_read(read, text, encoding):
+    assert read(f"text\n{text}\n".encode(encoding))[0].content.decode() == text
 
 
 def test_a_tsv_that_quotes_nothing_keeps_its_quotes_and_rows(read):
