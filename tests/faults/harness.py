@@ -116,7 +116,7 @@ class Harness:
 
     def await_training(self, pool_id=1):
         running = f"SELECT 1 FROM jobs_job WHERE name = 'train' AND state = 'running' AND pool_id = {pool_id}"
-        wait_until(lambda: self.setup.query(running), every=0.01)
+        wait_until(lambda: self.setup.query(running), every=0.03)
         time.sleep(self.random.uniform(0, 0.1))
 
     def kill(self, word):

@@ -21,6 +21,8 @@ from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import NOT_OPEN, Sample
 
+FEW = 5000
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -73,6 +75,10 @@ class _Field(Func):
 def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
     stored = _in_database(classes, wanted)
     ids = np.sort(bulk.integer_columns(stored.filter(pk__gt=after) if after else stored, "pk")[0])
+    if words := kinds.search_terms(kinds.folded(wanted.search)):
+        # Not a subquery, of which SQLite would build an index.
+        found = classes.pool.contents.filter(*(IContains(Coalesce("folded", "text"), word) for word in words))
+        ids = ids[np.isin(ids, bulk.integer_columns(found, "sample"))]
     labels = _labels(classes, ids)
 
     best = rankings.best(rankings.predictions(classes.pool, rankings.latest(classes.pool)), classes)
@@ -95,9 +101,15 @@ def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
 
 def _labels(classes: Classes, ids: Ids) -> Ids:
     """A second query, so that each is answered from an index alone."""
-    labelled, given = bulk.integer_columns(Sample.objects.filter(label__in=list(classes.by_id)), "pk", "label")
-    order = np.argsort(labelled)
-    return rankings.Best(labelled[order], given[order], np.ones(len(order), np.float32)).of(ids).classes
+    if not len(ids):
+        return ids
+    rows = Sample.objects.filter(label__in=list(classes.by_id))
+    if len(ids) <= FEW:
+        rows = Sample.objects.filter(pk__in=ids.tolist()).exclude(label=None)
+    labelled, given = bulk.integer_columns(rows, "pk", "label")
+    by_id = np.zeros(max(ids[-1], labelled.max(initial=0)) + 1, np.int64)  # NO_CLASS
+    by_id[labelled] = given
+    return by_id[ids]
 
 
 def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
@@ -110,9 +122,6 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
         samples = samples.filter(source=wanted.source, status__in=NOT_OPEN)
     if wanted.key:
         samples = samples.filter(key__icontains=wanted.key)
-    if words := kinds.search_terms(kinds.folded(wanted.search)):
-        found = classes.pool.contents.filter(*(IContains(Coalesce("folded", "text"), word) for word in words))
-        samples = samples.filter(pk__in=found.values("sample"))
     if wanted.annotator:
         answers = Answer.objects.filter(pool=classes.pool, user__username=wanted.annotator).exclude(action=Action.SKIP)
         credited = Event.objects.filter(pool=classes.pool, credit=wanted.annotator)

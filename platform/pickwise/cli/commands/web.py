@@ -27,7 +27,8 @@ class Command(base.Command):
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         exit_with_supervisor()
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: sys.exit(0))
         home.seat("web")
         tempfile.tempdir = str(home.scratch())
         chores.start(shared=False)
