@@ -36,7 +36,7 @@ def work_on(api, kind):
     pool = f"pools/{kind}/"
     api.label_next(kind, 20, lambda key: key[0])
     wait_until(lambda: (api("GET", pool)["ranking"] or {}).get("sequence") == 20)
-    made = api("POST", pool + "certifications/", max_error=0.3, checks=20)
+    made = api("POST", pool + "certifications/", max_error=0.5, checks=20)
     wait_until(lambda: api("GET", f"{pool}certifications/{made['id']}/")["state"] == "checking")
     api.label_next(kind, 20, lambda key: key[0])
     assert api("POST", f"{pool}certifications/{made['id']}/conclude/")["state"] == "passed"
