@@ -130,6 +130,8 @@ def score(
         if sharpness != 1:
             top = (beliefs.probabilities.log() * sharpness).softmax(1).gather(1, columns)
         parts.append((torch.tensor(rows["id"]), top, columns, worth(beliefs)))
+    if not parts:
+        raise CacheError("The features were deleted while they were being read.")
     all_ids, probabilities, numbers, scores = (torch.cat(part).numpy() for part in zip(*parts, strict=True))
     ids, first = np.unique(all_ids, return_index=True)
     predictions = Predictions(ids, classifier.classes[numbers[first]], probabilities[first])

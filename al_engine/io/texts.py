@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from io import BytesIO, TextIOWrapper
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -62,7 +62,7 @@ class TextFile:
         import chardet  # Slow to import, and most commands read no text.
 
         with opened(self._source) as file:
-            telling = b"".join(islice(filterfalse(bytes.isascii, file), TELLING_LINES))
+            telling = b"".join(islice((line for line in file if not line.isascii()), TELLING_LINES))
         found = chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
         if not found["encoding"]:
             raise InputError("The file isn't text in a known encoding. Save it as UTF-8, or as a workbook.")
