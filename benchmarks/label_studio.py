@@ -62,7 +62,8 @@ def free_port():
 def serving(command, environment, ready_url):
     """Run a server and its children until the block ends."""
     with tempfile.TemporaryFile("w+") as log:
-        server = subprocess.Popen(command, env=os.environ | environment, stdout=log, stderr=log, start_new_session=True)
+        inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        server = subprocess.Popen(command, env=inherited | environment, stdout=log, stderr=log, start_new_session=True)
         try:
             while not _answers(ready_url):
                 if server.poll() is not None:

@@ -30,7 +30,7 @@ def signed_in(url):
 def measure(url, name, class_id, sample_id):
     session = signed_in(url)
     filters = ["", "order=unsure", f"label={name}", f"prediction={name}&min_confidence=0.1", "status=open&page=500"]
-    filters += ["annotator=person1", "key=123", "metadata=station=7"]
+    filters += ["annotator=earlier1", "key=123", "metadata=station=7"]
     pages = ["", "label/", "grid/", "review/", *(f"browse/?{query}" for query in filters)]
     pages += [
         f"samples/{sample_id}/",
