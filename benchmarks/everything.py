@@ -130,7 +130,7 @@ class Timing:
         rows = "".join(f"{key},{key.split('/')[0]}\n" for key in keys[: case.labels])
         (pickwise.folder / "labels.csv").write_text(f"key,label\n{rows}")
         self.command("ingest", "pool", "labels.csv")
-        self.time("Engine: retrain and score all, after a 15 s pause", lambda: self.settle(api))
+        self.time("Engine: from `ingest` until idle", lambda: self.settle(api))
         self.requests(api)
         pickwise.stop()
         self.command("export", "pool", "out.csv")

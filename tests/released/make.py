@@ -5,7 +5,6 @@ Its labels are made up by this script, but for the MNIST digits', which are from
 """
 
 import argparse
-import gzip
 import random
 import shutil
 import sys
@@ -68,9 +67,7 @@ def main():
             predicted = pickwise.command("predict", f"{kind}-model", kind if kind == "image" else f"{kind}.csv")
             (pickwise.folder / f"{kind}-predicted.csv").write_text(predicted.stdout)
         if "backup" in pickwise.command("--help").stdout:
-            pickwise.command("backup", backup := pickwise.folder / "backup.tar.gz")
-            # Uncompressed inside, so that the archive stores its files and the home's only once.
-            backup.write_bytes(gzip.compress(gzip.decompress(backup.read_bytes()), 0))
+            pickwise.command("backup", "backup.tar.gz")
         pickwise.log.unlink()
         (pickwise.home / "secret-key").unlink()
         shutil.rmtree(pickwise.home / "processes", ignore_errors=True)

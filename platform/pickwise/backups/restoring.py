@@ -78,6 +78,10 @@ def _members(path: Path, progress: Progress) -> Members:
         raise _damaged(path, error) from error
 
 
+def _json(member: IO[bytes]) -> Any:
+    return json.loads(gzip.decompress(member.read()))
+
+
 def _damaged(path: Path, cause: object) -> InputError:
     return InputError(f"{path} is damaged, or isn't a backup of Pickwise ({cause}). Nothing was restored.")
 
@@ -86,7 +90,7 @@ def _manifest(path: Path, members: Members) -> Any:
     first = next(members, None)
     if first is None or first[0].name != MANIFEST:
         raise _damaged(path, f"it has no {MANIFEST}")
-    manifest = json.load(first[1])
+    manifest = _json(first[1])
     if manifest["format"] != FORMAT:
         raise InputError(f"{path} was written by a newer release of Pickwise. Upgrade this installation.")
     return manifest
@@ -96,7 +100,7 @@ def _fill(tables: dict[str, rows.Table], members: Members, last_ids: dict[str, i
     with transaction.atomic():
         for member, content in members:
             if member.name.startswith(ROWS):
-                chunk = json.load(content)
+                chunk = _json(content)
                 rows.write(tables[member.name.split("/")[1]], chunk["columns"], chunk["rows"])
             else:
                 _put(member, content, reuse_storage)

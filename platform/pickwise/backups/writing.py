@@ -1,5 +1,6 @@
 """Making a backup while people label."""
 
+import gzip
 import io
 import json
 import os
@@ -25,7 +26,7 @@ from pickwise.pools.models import Pool, Sample
 from pickwise.storage import storage
 
 FORMAT = 1
-MANIFEST, FILES, ROWS = "pickwise-backup.json", "files/", "rows/"
+MANIFEST, FILES, ROWS = "pickwise-backup.json.gz", "files/", "rows/"
 
 
 @dataclass
@@ -42,7 +43,8 @@ def write_backup(path: Path, *, with_files: bool = True, progress: Progress = un
     If it lacks any originals it is left at `incomplete(path)`, since the last good backup may be at `path`.
     """
     with writing(incomplete(path)) as temporary, open(temporary, "wb", opener=_private) as file:
-        with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar, rows.snapshot():
+        # Only for its checksum: photos and weights don't shrink, and trying would take most of the time.
+        with tarfile.open(fileobj=file, mode="w:gz", compresslevel=0) as tar, rows.snapshot():
             archive = _Archive(tar, progress)
             loader = MigrationLoader(connection)
             tables = schema.tables(loader, migrations := schema.applied(loader))
@@ -73,13 +75,13 @@ class _Archive:
         self.tar, self.progress, self.written = tar, progress, Written()
 
     def add_json(self, name: str, value: Any) -> None:
-        self._add(name, io.BytesIO(json.dumps(value, default=rows.as_json).encode()))
+        self._add(name, io.BytesIO(gzip.compress(json.dumps(value, default=rows.as_json).encode(), 1)))
 
     def add_table(self, name: str, table: rows.Table) -> None:
         total = table._base_manager.count()
         for number, chunk in enumerate(rows.read(table)):
             self.progress(f"Copying {name}", number * rows.ROWS_AT_ONCE / total)
-            self.add_json(f"{ROWS}{name}/{number}.json", {"columns": rows.columns(table), "rows": chunk})
+            self.add_json(f"{ROWS}{name}/{number}.json.gz", {"columns": rows.columns(table), "rows": chunk})
             self.written.rows += len(chunk)
 
     def add_files(self) -> None:
