@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import random
 import time
 import zlib
@@ -167,14 +166,15 @@ class Harness:
 
     def fill_disk(self):
         self.await_training()
-        ballast, until = self.setup.disk / "ballast", time.monotonic() + self.random.uniform(3, 5)
+        ballast, until, seconds = self.setup.disk / "ballast", math.inf, self.random.uniform(3, 5)
         with ballast.open("wb", buffering=0) as file:
             while time.monotonic() < until:
                 try:
                     file.write(bytes(2**20))
                 except OSError:
+                    # Full. It is kept so, as others free space.
+                    until = min(until, time.monotonic() + seconds)
                     time.sleep(0.01)
-        assert os.statvfs(self.setup.disk).f_bavail < 1000
         ballast.unlink()
 
     def delete_cached_file(self):
