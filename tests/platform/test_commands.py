@@ -59,3 +59,9 @@ def test_run_is_private_restarts_a_dead_child_and_leaves_no_orphan_even_if_kille
     children = wait_until(lambda: len(found := pickwise.children()) == 4 and found)
     pickwise.process.kill()
     wait_until(lambda: all_gone(children))
+
+
+def test_a_report_is_printed_whatever_the_locale(tmp_path):
+    (tmp_path / "answers.csv").write_text("id,réponse\n1,Très bien\n", "utf-8")
+    ascii_only = Installation(tmp_path, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert "réponse" in ascii_only.command("add", "answers", "answers.csv", "--kind", "text").stdout

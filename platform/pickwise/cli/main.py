@@ -1,6 +1,7 @@
 """`pickwise X` and `python manage.py X`. Nothing heavy is imported until the command is known."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -31,6 +32,9 @@ def main() -> None:
         print(*(f"  {command:<14}{summary}" for command, summary in COMMANDS.items()), sep="\n")
         print("\nDjango's own commands, such as check and shell, work too.")
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Reports quote users' text, which the locale's own encoding may lack.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     # Bulk work makes many small objects and no cycles, and the default spends a quarter of its time looking for some.
     gc.set_threshold(50_000)
     try:
