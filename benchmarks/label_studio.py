@@ -3,7 +3,6 @@
 import os
 import secrets
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,8 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 import requests
+
+from tests.servers import free_port
 
 VERSION = "1.23.2"
 DEFAULT_VENV = Path(tempfile.gettempdir()) / f"label-studio-{VERSION}"
@@ -51,11 +52,6 @@ class Studio:
         )
         body = {"title": "Benchmark", "label_config": f"<View>{controls}</View>", **settings}
         return self.call("POST", "/api/projects/", json=body).json()["id"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

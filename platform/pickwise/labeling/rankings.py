@@ -83,13 +83,13 @@ def _of_pool(pool_id: int) -> QuerySet[Ranking]:
 
 def predictions(pool: Pool, ranking: Ranking | None) -> data.Predictions | None:
     """Their class ids may since have been merged: see `Classes.current`."""
-    scored = scoring.load(pool, ranking.predictions if ranking else "")
+    scored = scoring.load(pool, ranking)
     return scored.predictions if scored else None
 
 
 def words(pool: Pool, ranking: Ranking | None) -> Words | None:
     """These may be the last ranking's, for a moment."""
-    scored = scoring.load(pool, ranking.predictions if ranking else "", hurry=True)
+    scored = scoring.load(pool, ranking, hurry=True)
     return scored.words if scored else None
 
 

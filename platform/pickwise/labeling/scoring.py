@@ -14,6 +14,7 @@ import safetensors.numpy
 from al_engine.data import Predictions
 from al_engine.words import Words
 from pickwise.jobs import queueing
+from pickwise.labeling.models import Ranking
 from pickwise.pools.models import Pool
 from pickwise.storage import storage
 
@@ -64,9 +65,9 @@ def prune(pool: Pool, keep: list[str]) -> None:
             storage.delete(file.name)
 
 
-def load(pool: Pool, name: str, *, hurry: bool = False) -> Scored | None:
+def load(pool: Pool, ranking: Ranking | None, *, hurry: bool = False) -> Scored | None:
     """In a hurry, this gives the pool's last ones, if any, while the file is slow to come or out of reach."""
-    if not name:
+    if ranking is None or not (name := ranking.predictions):
         return None
     patience = PATIENCE_SECONDS if hurry else None
     with _lock:

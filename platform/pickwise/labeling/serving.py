@@ -109,6 +109,6 @@ def _with_suggestions(pool: Pool, user: User, ranking: Ranking | None, chosen: l
         likely = [guess for guess in guesses if guess.probability >= LEAST_SUGGESTED]
         return item._replace(suggestions=[guess for guess in likely if not guess.label_class.retired])
 
-    scored = scoring.load(pool, ranking.predictions if ranking else "", hurry=True)
+    scored = scoring.load(pool, ranking, hurry=True)
     scores = scored.predictions if scored else None
     return list(map(suggest, chosen, rankings.guesses(scores, Classes(pool), [item.sample.pk for item in chosen])))

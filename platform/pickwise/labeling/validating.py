@@ -13,12 +13,12 @@ from al_engine.assurance.estimates import usable_prefix
 from al_engine.data import Labels
 from al_engine.tuning import LEAST_VALIDATION
 from pickwise import bulk
+from pickwise.labeling.rankings import NO_CLASS
 from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, UNANSWERED, Pool, Sample
 
 REASON = "Chosen at random to compare ways of training, so it has no suggestion."
 # The run is this share of the labels, within bounds. The lower one leaves room for some to be skipped.
 SHARE, SHORTEST, LONGEST = 0.3, LEAST_VALIDATION * 6 // 5, 3000
-NO_LABEL = -1
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Validation:
 
 def of_pool(pool: Pool) -> Validation:
     known = Q(role__in=LEARNT_FROM, status__in=MAY_HAVE_A_LABEL, label__isnull=False)
-    label = Case(When(known, then="label_id"), default=NO_LABEL, output_field=BigIntegerField())
+    label = Case(When(known, then="label_id"), default=NO_CLASS, output_field=BigIntegerField())
     ids, classes = bulk.integer_columns(_run(pool), "pk", label)
-    labelled = classes != NO_LABEL
+    labelled = classes != NO_CLASS
     # Labels beyond a long gap are there because a strategy or an import chose them.
     used = labelled & (np.arange(len(ids)) < usable_prefix(labelled))
     unlabelled, needed = int((~labelled).sum()), int((~labelled[:SHORTEST]).sum())
