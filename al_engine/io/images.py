@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from io import BytesIO
 from math import ceil
 
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
 from al_engine.errors import InputError, missing_extra
 from al_engine.io import deep_images, limits
@@ -99,6 +99,8 @@ def _decode(data: bytes, fit: int | None) -> Image.Image:
         image = image.transpose(turn)
         if turn in (UPRIGHT[5], UPRIGHT[6], UPRIGHT[7], UPRIGHT[8]):
             width, height = height, width
+    if isinstance(image, ImageFile.ImageFile):
+        image = image.copy()  # A plug-in's own object is still tied to its file, and keeps state in its `info`.
     image.info = {"original_size": (width, height)}
     return image
 
