@@ -15,13 +15,20 @@ _turn = threading.Lock()
 
 
 @contextmanager
+def writing() -> Iterator[None]:
+    """A transaction that will write."""
+    takes_turn = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with _turn if takes_turn else nullcontext(), transaction.atomic():
+        yield
+
+
+@contextmanager
 def locked(pool: Pool, *, even_archived: bool = False) -> Iterator[None]:
     """A transaction in which nobody else changes the pool, its samples, leases or log. Brings `pool` up to date.
 
     The lock is a write to the pool's row, because `select_for_update` does nothing on SQLite.
     """
-    takes_turn = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _turn if takes_turn else nullcontext(), transaction.atomic():
+    with writing():
         if not bulk.execute("UPDATE pools_pool SET sequence = sequence WHERE id = %s", pool.pk):
             raise InputError("This pool has been deleted.")
         vars(pool).update(vars(_latest(pool.pk)[0]))

@@ -1,0 +1,109 @@
+"""Changes to very many rows, in transactions so short that nobody's label waits long.
+
+A long change is a job, declared in a `tasks.py`, that works out from the database what is left to do:
+
+    with locked(pool):
+        ...  # Check it, and record what is wanted.
+        rest = batches.begin("settle", pool=pool, class_ids=[7])
+    batches.finish(rest)
+
+The caller does the work, so the change is whole when it returns. If its process dies first, a worker takes the job up.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from django.db import Error, connection
+from django.db.models import QuerySet
+from django.utils import timezone
+from filelock import FileLock
+
+from pickwise import bulk, home
+from pickwise.jobs import sweeper
+from pickwise.jobs.models import LIVE, Job
+from pickwise.jobs.registry import kinds
+from pickwise.jobs.running import Attempt, Superseded
+from pickwise.pools.locking import locked, writing
+from pickwise.pools.models import Pool
+
+T = TypeVar("T")
+
+STEP_SIZE = 500
+# A transaction takes no further step after this long. Its commit may take as long again.
+BATCH_SECONDS = 0.15
+# A writer that waits for SQLite looks again every 0.1 s, so it could sleep through a shorter pause.
+SQLITE_PAUSE_SECONDS = 0.12
+PAUSE_SECONDS = 0.02
+
+
+def begin(name: str, *, pool: Pool, **arguments: Any) -> Job:
+    """Call in the transaction that records what is wanted. The job's function also gets `pool_id`."""
+    now = timezone.now()
+    # It isn't in its pool's line, so it waits for no import, and can't be cancelled half-way.
+    return Job.objects.create(
+        name=name,
+        queue=kinds()[name].queue,
+        arguments={"pool_id": pool.pk, **arguments},
+        state=Job.State.RUNNING,
+        started_at=now,
+        heartbeat_at=now,
+    )
+
+
+def finish(job: Job) -> Any:
+    """Call once that transaction has committed. Returns what the job does, or None if a worker took it over."""
+    attempt = Attempt(job)
+    try:
+        result = kinds()[job.name].function(attempt, **job.arguments)
+    except Superseded:
+        return None
+    except BaseException:
+        with suppress(Error):
+            sweeper.requeue(attempt.row)
+        raise
+    attempt.row.update(state=Job.State.DONE, progress=1, finished_at=timezone.now())
+    return result
+
+
+def under_way(pool: Pool) -> QuerySet[Job]:
+    """The pool's long changes that have begun, and aren't whole yet."""
+    return Job.objects.filter(state__in=LIVE, pool_id=None, arguments__pool_id=pool.pk)
+
+
+def in_batches(
+    attempt: Attempt | None, pool: Pool | None, items: Iterable[T], change: Callable[[list[T]], object]
+) -> None:
+    """Call `change` with a few hundred items at a time, under the pool's lock, and let other writers in between.
+
+    Call it outside any transaction. Others may have changed a row since it was listed, so `change` must look again.
+    A change that was begun goes on if the pool is archived meanwhile.
+    """
+    steps = bulk.chunks(items, STEP_SIZE)
+    step, is_first = next(steps, None), True
+    while step:
+        with _after_others(is_first), locked(pool, even_archived=True) if pool else writing():
+            until, is_first = time.monotonic() + BATCH_SECONDS, False
+            while step:
+                change(step)
+                step = next(steps, None)
+                if time.monotonic() >= until:
+                    break
+            if attempt:
+                attempt.check()
+
+
+@contextmanager
+def _after_others(is_first: bool) -> Iterator[None]:
+    if is_first or connection.in_atomic_block:
+        yield
+        return
+    time.sleep(PAUSE_SECONDS)
+    if connection.vendor != "sqlite":
+        yield
+        return
+    # One at a time, or two long changes would each take the other's pause.
+    with FileLock(home.path() / "batches.lock").acquire(poll_interval=PAUSE_SECONDS / 2):
+        time.sleep(SQLITE_PAUSE_SECONDS)
+        yield
