@@ -20,6 +20,11 @@ def new_seed() -> int:
     return secrets.randbits(31)
 
 
+class _UndeletedPools(models.Manager["Pool"]):
+    def get_queryset(self) -> models.QuerySet["Pool"]:
+        return super().get_queryset().filter(deleted=False)
+
+
 class Pool(models.Model):
     class Kind(models.TextChoices):
         IMAGE = "image"
@@ -55,6 +60,8 @@ class Pool(models.Model):
     suggestions = models.BooleanField(default=True)
     paused = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
+    # It is gone for everyone, while its rows are removed in batches.
+    deleted = models.BooleanField(default=False)
 
     # The number of the latest event in the label log.
     sequence = models.BigIntegerField(default=0)
@@ -71,6 +78,8 @@ class Pool(models.Model):
     checking = models.BooleanField(default=False)
     # The log's sequence number at the latest certification whose labels stand, if there is one.
     certified_at = models.BigIntegerField(null=True, blank=True)
+
+    objects = _UndeletedPools()
 
     def __str__(self) -> str:
         return self.name
