@@ -10,11 +10,14 @@ from PIL import Image
 
 from al_engine.data import Ids, Samples
 from al_engine.errors import InputError
-from al_engine.io.images import decode
+from al_engine.io import ranges
+from al_engine.io.images import decode, extent_of
+from al_engine.io.ranges import OWN_RANGE, Display, Range
 from al_engine.reading import SHARD_BYTES
 from al_engine.shards import Rows, as_rows
 
 SURVEYED = 48
+MAX_MEASURED = 2000
 # Channels that differ by less than this are compression noise on a grey image.
 COLOUR_LEVELS = 12
 Preprocessed = tuple[NDArray[np.uint8], tuple[int, int]]
@@ -44,6 +47,17 @@ def survey(samples: Samples) -> Survey:
     return Survey(len(samples.ids), int(np.quantile(sides, 0.75, method="higher")), coloured)
 
 
+def measure_ranges(samples: Samples) -> tuple[Range, ...]:
+    """Those of a random part of the pool, which is the same whatever the pool's order."""
+    ids, extents = ranges.shuffled(samples.ids.tolist())[:MAX_MEASURED], {}
+    for number, (sample_id, content) in enumerate(zip(ids, samples.contents(np.array(ids)), strict=True), 1):
+        if extent := extent_of(content):
+            extents[sample_id] = extent
+        if number == SURVEYED and not extents:
+            break
+    return ranges.ranges_of(extents)
+
+
 def has_colour(pixels: NDArray[np.uint8]) -> bool:
     """Whether any of these pixels, whose last axis is RGB, is not grey."""
     red, green, blue = np.moveaxis(pixels, -1, 0)
@@ -51,9 +65,9 @@ def has_colour(pixels: NDArray[np.uint8]) -> bool:
     return bool(spread.max() > COLOUR_LEVELS)
 
 
-def preprocess(data: bytes, side: int) -> Preprocessed:
+def preprocess(data: bytes, side: int, display: Display = OWN_RANGE) -> Preprocessed:
     """RGB pixels, scaled to fit the square and padded with their background colour, and the image's own size."""
-    image = decode(data, fit=side)
+    image = decode(data, fit=side, display=display)
     size = image.info["original_size"]
     width, height = (max(1, round(length * side / max(size))) for length in size)
     if image.size != (width, height):
@@ -74,17 +88,18 @@ class Pixels:
     """Reads images as rows of `id`, `size` and `pixels`."""
 
     side: int
+    display: Display = OWN_RANGE
 
     @property
     def key(self) -> str:
-        return str(self.side)
+        return f"{self.side}{self.display.key}"
 
     @property
     def per_shard(self) -> int:
         return SHARD_BYTES // (3 * self.side**2)
 
     def parse(self, content: bytes) -> Preprocessed:
-        return preprocess(content, self.side)
+        return preprocess(content, self.side, self.display)
 
     def rows(self, ids: Ids, parsed: list[Preprocessed], report: Callable[[float], None]) -> Rows:
         blank = np.broadcast_to(np.uint8(0), (len(ids), self.side, self.side, 3))

@@ -1,8 +1,13 @@
-"""PNGs and TIFFs with more than 8 bits a channel, which Pillow would clip, darken or refuse."""
+"""Deep images: PNGs and TIFFs with more than 8 bits, with signed values or with a microscope's channels.
+
+Pillow would clip, darken or refuse them, or show only their first channel.
+"""
 
 import struct
 from io import BytesIO
-from typing import Any
+from itertools import cycle
+from math import prod
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +15,10 @@ from PIL import Image
 
 from al_engine.errors import InputError
 from al_engine.io import limits
+from al_engine.io.ranges import Display, Extent, Range, full_range, range_of
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -17,91 +26,127 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ORIENTATION = "\0orientation"
 ROWS_AT_ONCE = 256
 HOT_PIXEL_RARITY = 1000
-
-# Values, and the levels from 0 to 255 that they become.
-Curve = tuple[list[float], list[float]]
-
-
-def is_deep(data: bytes) -> bool:
-    if data.startswith(TIFF_SIGNATURES):
-        import tifffile
-
-        with tifffile.TiffFile(BytesIO(data)) as tiff:
-            return tiff.pages.first.dtype is not None and tiff.pages.first.dtype.itemsize > 1
-    return data.startswith(PNG_SIGNATURE) and data[24:25] == b"\x10"
+# TIFF's photometric interpretations, and its extra samples that are transparency.
+WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, INKS = 0, 1, 2, 5
+ALPHAS = ((1,), (2,))
+# After red, green and blue, as in ImageJ: grey, cyan, magenta and yellow. At half strength, so that they hide nothing.
+FURTHER_COLOURS = np.array([(1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0)], np.float32) / 2
 
 
-def read(data: bytes) -> Image.Image:
-    """The first page, in 8 bits."""
-    return _png(data) if data.startswith(PNG_SIGNATURE) else _tiff(data)
-
-
-def _png(data: bytes) -> Image.Image:
-    import imagecodecs
-
-    limits.check_pixels(*struct.unpack(">II", data[16:24]))
-    values = np.atleast_3d(imagecodecs.png_decode(data))
-    image = _image(values, alpha=values.shape[2] in (2, 4))
-    image.info = Image.open(BytesIO(data), formats=["PNG"]).info
-    image.info.pop("transparency", None)
-    return image
-
-
-def _tiff(data: bytes) -> Image.Image:
+def is_deep(data: bytes, *, all_channels: bool = True) -> bool:
+    if not data.startswith(TIFF_SIGNATURES):
+        return data.startswith(PNG_SIGNATURE) and data[24:25] == b"\x10"
     import tifffile
 
     with tifffile.TiffFile(BytesIO(data)) as tiff:
         page = tiff.pages.first
-        limits.check_pixels(page.imagewidth, page.imagelength)
-        if page.size > 4 * limits.MAX_PIXELS:
-            raise InputError(f"The image holds {page.size:,} values, over the limit of {4 * limits.MAX_PIXELS:,}.")
-        # Unsqueezed, the axes are: separate channels, depth, height, width, interleaved channels.
-        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-        values = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
-        if page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
+        if page.dtype is None or page.dtype.itemsize > 1 or not all_channels:
+            return page.dtype is not None and page.dtype.itemsize > 1
+        if page.bitspersample != 8 or page.photometric not in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB):
+            return False
+        colours = page.samplesperpixel - (tuple(page.extrasamples[-1:]) in ALPHAS)
+        return page.dtype.kind == "i" or colours > (3 if page.photometric == RGB else 1) or bool(_channel_pages(tiff))
+
+
+def read(data: bytes, display: Display) -> tuple[Image.Image, Extent | None]:
+    """The first plane, in 8 bits. Inks have no extent, as they aren't rescaled."""
+    return _png(data, display) if data.startswith(PNG_SIGNATURE) else _tiff(data, display)
+
+
+def _png(data: bytes, display: Display) -> tuple[Image.Image, Extent]:
+    import imagecodecs
+
+    limits.check_pixels(*struct.unpack(">II", data[16:24]))
+    values = np.atleast_3d(imagecodecs.png_decode(data))
+    image, extent = _image(values, display, alpha=values.shape[2] in (2, 4), blend=False)
+    image.info = Image.open(BytesIO(data), formats=["PNG"]).info
+    image.info.pop("transparency", None)
+    return image, extent
+
+
+def _tiff(data: bytes, display: Display) -> tuple[Image.Image, Extent | None]:
+    import tifffile
+
+    with tifffile.TiffFile(BytesIO(data)) as tiff:
+        page, extent = tiff.pages.first, None
+        values = _tiff_values(tiff, _channel_pages(tiff) if display.all_channels else [])
+        if page.photometric == INKS:
             inks = (values[..., :4] >> 8).astype(np.uint8)
             image = Image.frombytes("CMYK", (page.imagewidth, page.imagelength), inks.tobytes())
         else:
-            alpha = values.shape[2] in (2, 4) and tuple(page.extrasamples[-1:]) in ((1,), (2,))
-            image = _image(values, alpha=alpha)
-        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and image.mode == "L":
+            alpha = values.shape[2] in (2, 4) and tuple(page.extrasamples[-1:]) in ALPHAS
+            image, extent = _image(values, display, alpha=alpha, blend=display.all_channels and page.photometric != RGB)
+        if page.photometric == WHITE_IS_ZERO and image.mode == "L":
             image = image.point(lambda level: 255 - level)
         image.info = {ORIENTATION: page.tags.valueof("Orientation", 1), "icc_profile": page.iccprofile}
-        return image
+        return image, extent
 
 
-def _image(values: NDArray[Any], *, alpha: bool) -> Image.Image:
-    colours = values[..., :-1] if alpha else values[..., :3]
+def _channel_pages(tiff: "TiffFile") -> list[int]:
+    """The pages that the file's metadata calls the channels of its first plane, if it holds several."""
+    page = tiff.pages.first
+    # Reading a series takes time for every page, and a plain stack's says nothing of channels.
+    if page.samplesperpixel > 1 or not (page.description or tiff.is_lsm):
+        return []
+    series = tiff.series[0]
+    if "C" not in series.axes[:-2] or series.shape[-2:] != page.shape:
+        return []
+    axis = series.axes.index("C")
+    numbers = [channel * prod(series.shape[axis + 1 : -2]) for channel in range(series.shape[axis])]
+    # An OME file may name channels that are in other files.
+    numbers = [number for number in numbers if series.is_truncated or series[number] is not None]
+    return numbers if len(numbers) > 1 else []
+
+
+def _tiff_values(tiff: "TiffFile", channel_pages: list[int]) -> NDArray[Any]:
+    """By height, width and channel."""
+    page = tiff.pages.first
+    limits.check_pixels(page.imagewidth, page.imagelength)
+    if (size := page.size * max(1, len(channel_pages))) > 4 * limits.MAX_PIXELS:
+        raise InputError(f"The image holds {size:,} values, over the limit of {4 * limits.MAX_PIXELS:,}.")
+    if page.dtype is not None and page.dtype.kind == "c":
+        raise InputError("The image holds complex numbers. Save their magnitude, or each part as a channel.")
+    if not channel_pages:
+        # Unsqueezed, the axes are: separate channels, depth, height, width, interleaved channels.
+        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+        return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
+    if (series := tiff.series[0]).is_truncated:  # Its planes follow one another, and only the first has a page.
+        return np.dstack(list(series.asarray().reshape(-1, *page.shape)[channel_pages]))
+    return np.dstack([series.asarray(key=number, maxworkers=1) for number in channel_pages])
+
+
+def _image(values: NDArray[Any], display: Display, *, alpha: bool, blend: bool) -> tuple[Image.Image, Extent]:
+    """With `blend`, channels after the third are shown too."""
+    colours = values[..., :-1] if alpha else values if blend else values[..., :3]
     if colours.shape[2] == 2:
         colours = colours[..., [0, 1, 0]]  # Two channels are shown as magenta and green, as microscopists do.
-    levels = _rescaled(colours, _curve(colours))
+    extent = _extent(colours)
+    levels = _levels(colours, display.shared_range(extent.number_type) or range_of([extent]))
     image = Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels)
     if alpha:
-        image.putalpha(Image.fromarray(_rescaled(values[..., -1], ([0, _full_scale(values)], [0, 255]))))
-    return image
+        image.putalpha(Image.fromarray(_levels(values[..., -1:], full_range(extent.number_type))[..., 0]))
+    return image, extent
 
 
-def _full_scale(values: NDArray[Any]) -> float:
-    return 1.0 if values.dtype.kind == "f" else float(np.iinfo(values.dtype).max)
-
-
-def _curve(values: NDArray[Any]) -> Curve:
-    """The image's own range, since few sensors fill their 16 bits. A flat image keeps its brightness."""
+def _extent(values: NDArray[Any]) -> Extent:
+    if values.dtype == np.uint8:  # These are levels already.
+        return Extent("uint8", 0.0, 255.0, 255.0)
     finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values.ravel()
-    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    if low == high:
-        return [0, max(high, _full_scale(values))], [0, 255]
-    # A few hot pixels would leave the rest black, so they share the top levels.
+    if not finite.size:
+        return Extent(values.dtype.name, 0.0, 0.0, 0.0)
     rank = finite.size - 2 - finite.size // HOT_PIXEL_RARITY
-    usual = float(np.partition(finite, rank)[rank])
-    if low < usual < low + (high - low) / 8:
-        return [low, usual, high], [0, 224, 255]
-    return [low, high], [0, 255]
+    low, peak, high = float(finite.min()), float(np.partition(finite, rank)[rank]), float(finite.max())
+    # A few specks on a flat ground are the picture itself.
+    return Extent(values.dtype.name, low, peak if peak > low else high, high)
 
 
-def _rescaled(values: NDArray[Any], curve: Curve) -> NDArray[np.uint8]:
-    levels = np.empty(values.shape, np.uint8)
+def _levels(values: NDArray[Any], shown: Range) -> NDArray[np.uint8]:
+    """With three channels at most."""
+    levels = np.empty((*values.shape[:2], min(3, values.shape[2])), np.uint8)
     for top in range(0, len(values), ROWS_AT_ONCE):
-        rows = slice(top, top + ROWS_AT_ONCE)
-        levels[rows] = np.rint(np.nan_to_num(np.interp(values[rows], *curve)))
+        rows = np.nan_to_num(shown.apply(values[top : top + ROWS_AT_ONCE]))
+        mixed = rows[..., :3]
+        for channel, colour in zip(range(3, rows.shape[2]), cycle(FURTHER_COLOURS)):
+            mixed += (1 - mixed / 255) * rows[..., channel, None] * colour
+        levels[top : top + ROWS_AT_ONCE] = np.rint(mixed)
     return levels

@@ -1,7 +1,7 @@
 """The one decoder. Pages, thumbnails, training and imports all see an image as a photo viewer shows it."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from io import BytesIO
 from math import ceil
@@ -9,7 +9,8 @@ from math import ceil
 from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
 from al_engine.errors import InputError, missing_extra
-from al_engine.io import deep_images, limits
+from al_engine.io import deep_images, jpeg, limits
+from al_engine.io.ranges import OWN_RANGE, Display, Extent
 
 # Pillow's own guard would refuse photos that our limit allows.
 Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
@@ -29,14 +30,57 @@ UPRIGHT = {
 }
 
 
-def decode(data: bytes, *, fit: int | None = None) -> Image.Image:
+def decode(data: bytes, *, fit: int | None = None, display: Display = OWN_RANGE) -> Image.Image:
     """The first page or frame, upright, in mode L or RGB.
 
     With `fit`, the image may be reduced where that is cheap, but never below a longest side of `fit`.
-    `info["original_size"]` is the full, upright (width, height).
+    `info["original_size"]` is the full, upright (width, height), and `info["extent"]` the `Extent` of a deep image.
     """
+    with _reasons(data):
+        return _decode(data, fit, display)
+
+
+def for_browser(data: bytes, *, fit: int, display: Display = OWN_RANGE) -> tuple[bytes, str]:
+    """Bytes and their content type, with a longest side of at most `fit`. Small images lose nothing."""
+    image = decode(data, fit=fit, display=display)
+    width, height = image.info["original_size"]
+    image.thumbnail((fit, fit), Image.Resampling.BICUBIC)
+    encoded = BytesIO()
+    if width * height <= LOSSLESS_PIXELS:
+        image.save(encoded, "PNG", compress_level=1)
+        return encoded.getvalue(), "image/png"
+    image.save(encoded, "JPEG", quality=90, subsampling=0)
+    return encoded.getvalue(), "image/jpeg"
+
+
+def check(data: bytes) -> tuple[int, int, Extent | None]:
+    """The upright width and height of an image that decodes from end to end, and its extent if it is deep."""
+    info = decode(data, fit=1).info
+    width, height = info["original_size"]
+    return width, height, info["extent"]
+
+
+def extent_of(data: bytes | None) -> Extent | None:
+    """None for an ordinary image, which isn't decoded, and for one that is missing or can't be read."""
+    with suppress(InputError), _reasons(data or b""):
+        return check(data)[2] if data and deep_images.is_deep(data) else None
+    return None
+
+
+def portable(data: bytes, formats: Iterable[str], display: Display = OWN_RANGE) -> tuple[bytes, str]:
+    """For other programs: the file itself if it is an ordinary image in one of Pillow's `formats`, or else a PNG."""
+    with _reasons(data), suppress(UnidentifiedImageError):
+        if not deep_images.is_deep(data) and (form := Image.open(BytesIO(data), formats=list(formats)).format):
+            return jpeg.with_end_marker(data), "JPEG" if form == "MPO" else form
+    encoded = BytesIO()
+    decode(data, display=display).save(encoded, "PNG", compress_level=1)
+    return encoded.getvalue(), "PNG"
+
+
+@contextmanager
+def _reasons(data: bytes) -> Iterator[None]:
     try:
-        return _decode(data, fit)
+        yield
     except InputError:
         raise
     except UnidentifiedImageError:
@@ -50,38 +94,9 @@ def decode(data: bytes, *, fit: int | None = None) -> Image.Image:
         raise InputError(f"The image is damaged or incomplete: {error}.") from error
 
 
-def for_browser(data: bytes, *, fit: int) -> tuple[bytes, str]:
-    """Bytes and their content type, with a longest side of at most `fit`. Small images lose nothing."""
-    image = decode(data, fit=fit)
-    width, height = image.info["original_size"]
-    image.thumbnail((fit, fit), Image.Resampling.BICUBIC)
-    encoded = BytesIO()
-    if width * height <= LOSSLESS_PIXELS:
-        image.save(encoded, "PNG", compress_level=1)
-        return encoded.getvalue(), "image/png"
-    image.save(encoded, "JPEG", quality=90, subsampling=0)
-    return encoded.getvalue(), "image/jpeg"
-
-
-def check(data: bytes) -> tuple[int, int]:
-    """The upright width and height of an image that decodes from end to end."""
-    width, height = decode(data, fit=1).info["original_size"]
-    return width, height
-
-
-def portable(data: bytes, formats: Iterable[str]) -> tuple[bytes, str]:
-    """For other programs: the file itself if it has 8 bits a channel and one of Pillow's `formats`, or else a PNG."""
-    with suppress(UnidentifiedImageError):
-        form = Image.open(BytesIO(data), formats=list(formats)).format
-        if form and not deep_images.is_deep(data):
-            return data, "JPEG" if form == "MPO" else form
-    encoded = BytesIO()
-    decode(data).save(encoded, "PNG", compress_level=1)
-    return encoded.getvalue(), "PNG"
-
-
-def _decode(data: bytes, fit: int | None) -> Image.Image:
-    image = deep_images.read(data) if deep_images.is_deep(data) else _open(data)
+def _decode(data: bytes, fit: int | None, display: Display) -> Image.Image:
+    is_deep = deep_images.is_deep(data, all_channels=display.all_channels)
+    image, extent = deep_images.read(data, display) if is_deep else (_open(data), None)
     limits.check_pixels(*image.size)
     width, height = image.size
     if fit and max(width, height) >= 2 * fit:
@@ -101,7 +116,7 @@ def _decode(data: bytes, fit: int | None) -> Image.Image:
             width, height = height, width
     if isinstance(image, ImageFile.ImageFile):
         image = image.copy()  # A plug-in's own object is still tied to its file, and keeps state in its `info`.
-    image.info = {"original_size": (width, height)}
+    image.info = {"original_size": (width, height), "extent": extent}
     return image
 
 
@@ -109,7 +124,7 @@ def _open(data: bytes) -> Image.Image:
     if data[4:12] in HEIC_BRANDS:
         _enable_heic()
         return Image.open(BytesIO(data), formats=["HEIF"])
-    return Image.open(BytesIO(data), formats=FORMATS)
+    return Image.open(BytesIO(jpeg.with_end_marker(data)), formats=FORMATS)
 
 
 @cache

@@ -113,7 +113,7 @@ def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) ->
             raise InputError(CONFLICT)
         if erased and Erased.fingerprint_of(key, digest) in erased:
             raise InputError(DELETED)
-        width, height = images.check(data)
+        width, height, _ = images.check(data)
     except InputError as error:
         return Checked(key, len(data), reason=str(error))
     file = _store(f"{storage_prefix}/samples/{digest[:2]}/{digest}", data)
