@@ -3,7 +3,7 @@
 //   data-then      a URL to go to, or "reload"   data-done      a message to show
 //   data-reveal    a secret of the reply to show data-reset     clear the form afterwards
 //   data-on-change send when a field changes
-// {name} in its action stands for a field, and in data-then for a value of the reply.
+// {name} in its action stands for a field, which then isn't in the body, and in data-then for a value of the reply.
 import { api } from "./api.js";
 import { h, notify } from "./dom.js";
 import { refresh } from "./refresh.js";
@@ -44,7 +44,9 @@ async function send(form) {
   document.querySelectorAll("[data-form-problem]").forEach((problem) => problem.remove());
   options.sending = "yes";
   try {
-    const reply = await api(options.call, fill(form.getAttribute("action"), values), values);
+    const action = form.getAttribute("action");
+    const body = Object.fromEntries(Object.entries(values).filter(([name]) => !action.includes(`{${name}}`)));
+    const reply = await api(options.call, fill(action, values), body);
     if (options.then) return options.then === "reload" ? location.reload() : location.assign(fill(options.then, reply));
     form.closest("dialog")?.close();
     if ("reset" in options) form.reset();
