@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from pickwise.api.base import PageQuery, PoolView, Serializer, page_of
+from pickwise.api.base import PageQuery, PoolView, Serializer, id_field, page_of
 from pickwise.api.jobs import JobSerializer
 from pickwise.api.labels import Submitting, describe_submission
 from pickwise.api.showing import ShownSerializer, shown
@@ -37,6 +37,21 @@ class SuspectSerializer(DisputedSerializer):
     score = serializers.FloatField(help_text="How likely the label is to be wrong, roughly, from 0 to 1.")
 
 
+class NextCasesSerializer(Serializer):
+    count = serializers.IntegerField(min_value=1, max_value=100, default=1)
+    skipped = serializers.ListField(
+        child=id_field(), max_length=10_000, default=list, help_text="Samples to leave out."
+    )
+    doubtful_first = serializers.BooleanField(default=False)
+
+
+class CasesSerializer(Serializer):
+    disputed = DisputedSerializer(many=True)
+    doubtful = SuspectSerializer(many=True)
+    sequence = serializers.IntegerField(help_text="Send it as each decision's `seen`.")
+    empty_because = serializers.CharField(allow_blank=True)
+
+
 class PersonSerializer(Serializer):
     username = serializers.CharField()
     labels = serializers.IntegerField()
@@ -55,20 +70,46 @@ def _with_opinions(view: PoolView, samples: Sequence[Sample]) -> list[dict[str, 
     return [{**item, "opinions": [opinion._asdict() for opinion in said[item["id"]]]} for item in found]
 
 
+def _with_doubts(view: PoolView, suspects: Sequence[Suspect]) -> list[dict[str, Any]]:
+    samples = _with_opinions(view, [suspect.sample for suspect in suspects])
+    return [
+        {
+            **sample,
+            "label": suspect.label.name,
+            "class_id": suspect.label_id,
+            "instead": suspect.instead.name,
+            "instead_id": suspect.instead_id,
+            "score": suspect.score,
+        }
+        for sample, suspect in zip(samples, suspects, strict=True)
+    ]
+
+
 class Review(Submitting):
     roles = {"GET": Role.REVIEWER, "POST": Role.REVIEWER}
 
     @extend_schema(operation_id="review_list", parameters=[PageQuery], responses=page_of(DisputedSerializer))
     def get(self, request: Request, slug: str) -> Response:
         """The samples with no majority, and those that someone was unsure of."""
-        # As a subquery, or SQLite reads the whole pool in order of id.
-        disputed = self.pool.samples.filter(status=Sample.Status.REVIEW).values("pk")
-        return self.page(Sample.objects.filter(pk__in=disputed), partial(_with_opinions, self))
+        return self.page(reviewing.disputed(self.pool), partial(_with_opinions, self))
 
     @describe_submission
     def post(self, request: Request, slug: str) -> Response:
         """Decide any samples. A decision stands against all other labels until it is undone or decided again."""
         return self.take_rows(via=Via.REVIEW)
+
+
+class NextCases(PoolView):
+    roles = {"POST": Role.REVIEWER}
+
+    @extend_schema(request=NextCasesSerializer, responses=CasesSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Lease disputed samples and doubtful labels for 10 minutes, so that no other reviewer is given them."""
+        body = self.body(NextCasesSerializer)
+        disputes, doubts = reviewing.next_cases(pool=self.pool, user=self.user, **body)
+        why = "" if disputes or doubts else reviewing.why_nothing_is_served(self.pool, body["skipped"])
+        cases = {"disputed": _with_opinions(self, disputes), "doubtful": _with_doubts(self, doubts)}
+        return Response({**cases, "sequence": self.pool.sequence, "empty_because": why})
 
 
 class Suspects(PoolView):
@@ -77,26 +118,13 @@ class Suspects(PoolView):
     @extend_schema(operation_id="suspects_list", parameters=[PageQuery], responses=page_of(SuspectSerializer))
     def get(self, request: Request, slug: str) -> Response:
         """Labels that may be wrong, most doubtful first. Decide them as any review."""
-        return self.page(reviewing.suspects(self.pool).select_related("sample", "label", "instead"), self._described)
+        suspects = reviewing.suspects(self.pool).select_related("sample", "label", "instead")
+        return self.page(suspects, partial(_with_doubts, self))
 
     @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Look for mistakes among the labels."""
         return Response(JobSerializer(control.ask_once("find-mistakes", pool=self.pool)).data, status=202)
-
-    def _described(self, suspects: Sequence[Suspect]) -> list[dict[str, Any]]:
-        samples = _with_opinions(self, [suspect.sample for suspect in suspects])
-        return [
-            {
-                **sample,
-                "label": suspect.label.name,
-                "class_id": suspect.label_id,
-                "instead": suspect.instead.name,
-                "instead_id": suspect.instead_id,
-                "score": suspect.score,
-            }
-            for sample, suspect in zip(samples, suspects, strict=True)
-        ]
 
 
 class Agreement(PoolView):

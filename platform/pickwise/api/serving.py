@@ -8,9 +8,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from al_engine.errors import InputError
 from pickwise.api.base import PoolView, Serializer, id_field
 from pickwise.api.showing import ShownSerializer, shown
-from pickwise.labeling import grid, leasing, progress, serving
+from pickwise.labeling import grid, leasing, progress, serving, skips
 from pickwise.labeling.models import Action, Answer
 from pickwise.pools.models import Role
 
@@ -38,6 +39,18 @@ class NextSerializer(Serializer):
     count = serializers.IntegerField(min_value=1, max_value=serving.MOST_AT_ONCE, default=1)
     audit_only = serializers.BooleanField(default=False, help_text="Only random samples, which measure accuracy.")
     validation_only = serializers.BooleanField(default=False, help_text="Only random samples, for Tune to compare on.")
+
+
+class ReleaseSerializer(Serializer):
+    samples = serializers.ListField(child=id_field(), max_length=1000)
+
+
+class SkipsSerializer(Serializer):
+    skipped = serializers.IntegerField()
+
+
+class RecentQuery(Serializer):
+    sample = id_field(required=False)
 
 
 class LeaveSerializer(Serializer):
@@ -100,6 +113,29 @@ class Next(Serving):
         return self.serve(served, "" if served else progress.why_nothing_is_served(self.pool, self.user))
 
 
+class Release(Serving):
+    @extend_schema(request=ReleaseSerializer, responses={204: None})
+    def post(self, request: Request, slug: str) -> Response:
+        """Give up samples that are leased to you, so that others can have them at once."""
+        leasing.release(pool=self.pool, user=self.user, sample_ids=self.body(ReleaseSerializer)["samples"])
+        return Response(status=204)
+
+
+class Skips(Serving):
+    roles = {"GET": Role.ANNOTATOR, "DELETE": Role.ANNOTATOR}
+
+    @extend_schema(responses=SkipsSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """How many of the checks and audit samples that you skipped still need an answer."""
+        return Response({"skipped": skips.of_random_samples(self.pool, self.user).count()})
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, slug: str) -> Response:
+        """Take back those skips, 500 at a time, so that you are served their samples again."""
+        skips.take_back(pool=self.pool, user=self.user, via=self.via)
+        return Response(status=204)
+
+
 class Grid(Serving):
     @extend_schema(operation_id="grid_list", responses=GridCountSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
@@ -111,6 +147,10 @@ class Grid(Serving):
         """Lease a page of samples that the model puts in one class, surest first, in place of your last page."""
         body = self.body(TurnPageSerializer)
         label_class = get_object_or_404(self.pool.classes, pk=body.pop("class_id"))
+        if label_class.retired or label_class.merged_into_id:
+            raise InputError(
+                f"The class {label_class.name!r} has been {'retired' if label_class.retired else 'merged'}."
+            )
         served = grid.turn_page(pool=self.pool, user=self.user, label_class=label_class, **body)
         return self.serve(
             served, "" if served else "The model puts no more samples in this class, but for any that people hold now."
@@ -126,11 +166,11 @@ class LeaveGrid(Serving):
 
 
 class Recent(Serving):
-    @extend_schema(responses=AnswerSerializer(many=True))
+    @extend_schema(parameters=[RecentQuery], responses=AnswerSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """Your latest answers, newest first."""
-        answers = Answer.objects.filter(pool=self.pool, user=self.user).select_related("sample").order_by("-sequence")
-        latest = list(answers[:RECENT])
+        answers = Answer.objects.filter(pool=self.pool, user=self.user, **self.query(RecentQuery))
+        latest = list(answers.select_related("sample").order_by("-sequence")[:RECENT])
         found = shown(self.pool, [answer.sample for answer in latest], self.origin)
         return Response(
             [

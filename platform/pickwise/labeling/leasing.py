@@ -66,6 +66,11 @@ def lease(pool: Pool, user: User, served: Sequence[Served], *, in_grid: bool = F
     bulk.insert(Lease, fields, rows, ("sample_id", "user_id"), **shared)
 
 
+def release(*, pool: Pool, user: User, sample_ids: Sequence[int]) -> None:
+    """Let others have these at once. The leases expire, so those that nobody takes are still the user's next."""
+    live_leases(pool).filter(user=user, sample__in=sample_ids).update(expires_at=timezone.now())
+
+
 def give_back(*, pool: Pool, user: User, sample_ids: Sequence[int], in_grid: bool) -> None:
     """After an undo, lease the samples to their undoer again where there is room. Needs the pool's lock."""
     samples = with_room(pool, user, Sample.objects.filter(pk__in=sample_ids, status__in=WANTED))

@@ -10,6 +10,7 @@ from django.db.models import Count, Exists, Func, IntegerField, OuterRef, Q, Que
 from pickwise.accounts.models import User
 from pickwise.labeling import agreement, offering
 from pickwise.labeling.models import Action, Answer, Event
+from pickwise.pools.access import Access
 from pickwise.pools.models import ANSWERED, MAY_HAVE_A_LABEL, NOT_OPEN, WANTED, LabelClass, Pool, Sample, Source
 
 # A person's pace is measured over the pool's latest labels, leaving out their breaks.
@@ -68,6 +69,19 @@ def of_pools(pools: list[Pool]) -> list[Progress]:
 
 def of_pool(pool: Pool) -> Progress:
     return of_pools([pool])[0]
+
+
+def is_blind(access: Access) -> bool:
+    """Whether someone may be asked about samples that others have answered, and so mustn't learn their answers."""
+    return access.pool.overlap > 1 and not access.reviews
+
+
+def by_class_for(access: Access, progress: Progress) -> dict[int, int]:
+    """The labels of each class that someone may count. A blind annotator counts only their own."""
+    if not is_blind(access):
+        return progress.by_class
+    own = Answer.objects.filter(pool=access.pool, user=access.user, action=Action.LABEL)
+    return dict(own.values_list("label").annotate(Count("pk")))
 
 
 def people(pool: Pool, agreed: agreement.Agreement) -> list[Person]:

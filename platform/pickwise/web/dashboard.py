@@ -20,9 +20,10 @@ CURVES_SHOWN = 4
 def dashboard(request: HttpRequest, access: Access) -> Context:
     pool = access.pool
     counts, classes = progress.of_pool(pool), Classes(pool)
-    balance = sorted(((c, counts.by_class.get(c.pk, 0)) for c in classes.unmerged), key=lambda pair: -pair[1])
+    by_class = progress.by_class_for(access, counts)
+    balance = sorted(((c, by_class.get(c.pk, 0)) for c in classes.unmerged), key=lambda pair: -pair[1])
     engine = status.of_pool(pool)
-    context: Context = {"progress": counts, "balance": balance, "engine": engine}
+    context: Context = {"progress": counts, "balance": balance, "blind": progress.is_blind(access), "engine": engine}
     if access.reviews:
         agreed, estimate = agreement.in_pool(pool), Audit.of_ranking(classes).estimate()
         context["doubtful"] = reviewing.suspects(pool).count()
