@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.accounts.models import User
-from pickwise.labeling import leasing, log, settling
+from pickwise.labeling import conflicts, leasing, log, settling
 from pickwise.labeling.consensus import Entry, Standing, standing
 from pickwise.labeling.models import Action, Lease, Via
 from pickwise.pools.classes import Classes
@@ -37,6 +37,8 @@ class Row(NamedTuple):
     undoes: str = ""
     # The class that a page suggested. It may differ from the lease's, which each `next` brings up to date.
     shown: int | None = None
+    # For a decision: the pool's sequence number when the reviewer was shown the sample.
+    seen: int | None = None
 
 
 @dataclass
@@ -140,8 +142,10 @@ class _Batch:
         if self.via == Via.REVIEW:
             if row.action not in (Action.LABEL, Action.UNUSABLE):
                 raise InputError("A reviewer's decision is a label, or unusable.")
+            conflicts.check_decision(entries, user_id=self.user_id, label_id=label_id, seen=row.seen)
             before = entries.decision
         elif human:
+            conflicts.check_answer(entries, user_id=self.user_id, action=row.action)
             before = entries.answers.get(self.user_id)
         elif self._agrees_with_people(row, sample_id, label_id, entries):
             return self.outcome.unchanged
@@ -211,8 +215,7 @@ class _Batch:
         found = self.classes.by_id.get(row.label) if isinstance(row.label, int) else self.classes.named(row.label)
         if found is None:
             raise InputError(f"This pool has no class {row.label!r}.")
-        # A page may have been open since before the class was retired, and its work is kept.
-        if self.classes.current(found.pk).retired and not self.on_page:
+        if self.classes.current(found.pk).retired:
             raise InputError(f"The class {found.name!r} is retired.")
         return found.pk
 
