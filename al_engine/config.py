@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from al_engine.errors import InputError
+from al_engine.io.ranges import Display
 from al_engine.training.recipe import Recipe
 
 STRATEGIES = ("auto", "random", "least-confident", "margin", "entropy", "qbdc", "bald", "badge", "coverage", "eer")
@@ -35,6 +36,8 @@ class Config:
     device: str = "auto"
     kind: str = "image"
     recipe: Recipe = field(default_factory=Recipe)
+    # For deep images. Out of the repr, so that only pools that have some get another fingerprint.
+    display: Display | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
@@ -70,4 +73,4 @@ class Config:
             )
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16] + (self.display.key if self.display else "")
