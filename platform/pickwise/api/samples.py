@@ -70,7 +70,11 @@ class CountQuery(Serializer):
     count = serializers.IntegerField(min_value=1, max_value=500, default=60)
 
 
-class SizeQuery(Serializer):
+class VersionQuery(Serializer):
+    v = serializers.CharField(required=False, help_text="Tells a browser's cache which content this is.")
+
+
+class SizeQuery(VersionQuery):
     size = serializers.ChoiceField(list(previews.SIZES), default="screen")
 
 
@@ -174,7 +178,10 @@ class Image(FileView):
 class Content(FileView):
     roles = {"GET": Role.ANNOTATOR}
 
-    @extend_schema(responses={(200, "text/plain"): OpenApiTypes.STR, (200, "application/json"): OpenApiTypes.OBJECT})
+    @extend_schema(
+        parameters=[VersionQuery],
+        responses={(200, "text/plain"): OpenApiTypes.STR, (200, "application/json"): OpenApiTypes.OBJECT},
+    )
     def get(self, request: Request, slug: str, id: int) -> HttpResponse:
         """A text, or the cells of a row that aren't empty."""
         return HttpResponse(get_object_or_404(self.pool.contents, sample=id).text, kinds.of(self.pool).content_type)
