@@ -30,6 +30,12 @@ class RowSerializer(Serializer):
     id = _text("id", "Made up by you. A row that is sent twice with it counts once.")
     undoes = _text("undoes", "For an undo: the id of the row to take back. Your latest, if left out.")
     shown = id_field(required=False, help_text="For the pages: the id of the class that was suggested.")
+    seen = id_field(
+        required=False, help_text="For review: the pool's `sequence` then. A newer decision isn't replaced."
+    )
+
+
+FIELDS = dict.fromkeys(RowSerializer().fields)
 
 
 class LabelsSerializer(Serializer):
@@ -64,6 +70,12 @@ def read_rows(labels: list[Any], credit: str) -> tuple[dict[int, Row], dict[int,
 def _row(given: Any, credit: str) -> Row:
     if not isinstance(given, dict):
         raise InputError("A row must be an object.")
+    if str(given.get("source")).strip().lower() == "model":
+        raise InputError(
+            "Its source is 'model', and a model's guess is never a label. If you corrected it, send no source."
+        )
+    if unknown := [name[:100] for name in given if name not in FIELDS]:
+        raise InputError(f"A row has no field {' or '.join(map(repr, unknown[:5]))}. It takes {', '.join(FIELDS)}.")
     values = {name: _value(name, value) for name, value in given.items() if value is not None}
     action = values.get("action", "label")
     if action not in ACTIONS:
@@ -78,11 +90,12 @@ def _row(given: Any, credit: str) -> Row:
         client_id=values.get("id", ""),
         undoes=values.get("undoes", ""),
         shown=values.get("shown"),
+        seen=values.get("seen"),
     )
 
 
 def _value(name: str, value: Any) -> Any:
-    if name in ("sample", "class_id", "shown"):
+    if name in ("sample", "class_id", "shown", "seen"):
         if type(value) is not int or not 0 <= value <= LARGEST_ID:
             raise InputError(f"'{name}' must be an id, which is a whole number.")
     elif name in LONGEST:

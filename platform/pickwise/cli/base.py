@@ -1,3 +1,4 @@
+import csv
 import sys
 from typing import Any
 
@@ -40,8 +41,9 @@ class Migrate(Command):
 
 
 def names(text: str) -> list[str]:
-    """An argument such as "cat, dog"."""
-    return [name.strip() for name in text.split(",") if name.strip()]
+    """An argument such as `cat, dog`. As in CSV, a name with a comma goes in quotes: `"late, again", fine`."""
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [name.strip() for row in rows for name in row if name.strip()]
 
 
 def _cause(error: Exception) -> str:
