@@ -30,17 +30,26 @@ def text_field(help_text: str) -> serializers.CharField:
     return serializers.CharField(required=False, allow_blank=True, max_length=200, help_text=help_text)
 
 
+def heading_field(help_text: str) -> serializers.CharField:
+    """A survey's headings are whole questions, of any length."""
+    return serializers.CharField(required=False, allow_blank=True, help_text=help_text)
+
+
 class SampleOptions(Serializer):
     prefix = text_field("For samples: put before each key.")
     labels_from_folders = serializers.BooleanField(
         default=False, help_text="For samples: take labels from their folders or EcoTaxa tables, creating classes."
     )
-    sheet = text_field("For a workbook of samples. The longest, if left out.")
-    id_column = text_field(
+    encoding = text_field("Of a table or text, and of a zip's names. Guessed if left out.")
+    header_row = serializers.IntegerField(
+        required=False, allow_null=True, min_value=1, help_text="A table's row of headings. Found if left out."
+    )
+    sheet = heading_field("For a workbook of samples. The longest, if left out.")
+    id_column = heading_field(
         "For a table of samples. Found by its name if left out. With an empty one, rows are numbered."
     )
-    text_column = text_field("For a table of texts. Found if left out.")
-    label_column = text_field("For a table of samples or labels, if it isn't called label.")
+    text_column = heading_field("For a table of texts. Found if left out.")
+    label_column = heading_field("For a table of samples or labels, if it isn't called label.")
     feature_columns = serializers.ListField(
         child=serializers.CharField(),
         required=False,
@@ -57,7 +66,10 @@ def chosen_columns(given: dict[str, Any]) -> dict[str, Any]:
         "label": "label_column",
         "features": "feature_columns",
         "sheet": "sheet",
+        "encoding": "encoding",
+        "header_row": "header_row",
     }
+    given["encoding"] = given.get("encoding") or None
     return {role: value for role, name in names.items() if (value := given.pop(name, None)) not in (None, [])}
 
 
@@ -69,7 +81,7 @@ class NewImport(SampleOptions):
     )
     dry_run = serializers.BooleanField(default=False, help_text="For labels or metadata: only report.")
     create_classes = serializers.BooleanField(default=False, help_text="For labels: add classes that the pool lacks.")
-    key_column = text_field("For labels or metadata, if it has an unusual name.")
+    key_column = heading_field("For labels or metadata, if it has an unusual name.")
     credit = text_field("For labels: who made them, where the file doesn't say.")
 
 
@@ -84,6 +96,7 @@ class ImportSerializer(Serializer):
         source="parent_id", allow_null=True, help_text="The import of samples that these labels or metadata came with."
     )
     error = serializers.CharField(source="reason", allow_blank=True)
+    waiting = serializers.CharField(allow_blank=True, help_text="What holds it up, if anything does.")
     counts = serializers.SerializerMethodField(help_text="The outcomes add up to the total.")
     summary = serializers.SerializerMethodField()
     remark = serializers.CharField(allow_blank=True, help_text="What each column of a table of samples was taken for.")

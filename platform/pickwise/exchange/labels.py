@@ -267,3 +267,5 @@ def _submit(tally: Tally, claims: list[Claim], via: Via, credit: str) -> None:
             tally.note("added", f"It gets {quoted(name)}.", place=row.place, key=key)
     else:
         tally.count("added", len(outcome.added))
+        end = report.pool.sequence + 1
+        tally.allow_undo(range(end - len(outcome.added) - len(outcome.changed), end))

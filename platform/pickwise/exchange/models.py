@@ -4,11 +4,14 @@ from django.db import models
 from django.utils import timezone
 
 from pickwise.accounts.models import User
-from pickwise.jobs.models import Job
+from pickwise.jobs.models import LIVE, Job
+from pickwise.jobs.sweeper import SILENCE
 from pickwise.pools.models import Pool
 
 # A command that was killed can't say so, but its report stops changing.
 SILENT_FOR = timedelta(minutes=10)
+NO_SPACE = "Waiting, because the server's disk is full or its storage is out of reach. It will carry on by itself."
+SILENT = "Waiting, because its worker has stopped or the server's disk is full. It will carry on by itself."
 
 
 class Import(models.Model):
@@ -37,6 +40,9 @@ class Import(models.Model):
     counts = models.JSONField(default=dict)
     finished = models.BooleanField(default=False)
     error = models.TextField(blank=True)
+    undo_job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    # Once it has been undone: how many `labels` and `samples` went, and how many samples were `kept`.
+    undone = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -48,14 +54,42 @@ class Import(models.Model):
         """One of a job's states."""
         if self.job:
             return self.job.state
+        if self.parent and self.parent.job and self.parent.job.is_live:
+            return self.parent.state
         if self.finished:
             return Job.State.FAILED if self.error else Job.State.DONE
         return Job.State.CANCELLED if self.updated_at < timezone.now() - SILENT_FOR else Job.State.RUNNING
 
     @property
     def reason(self) -> str:
-        """Why it stopped early, if it did."""
+        """Why it stopped early, if it did. One that waits to be tried again hasn't."""
+        if self.state in LIVE:
+            return ""
         return self.error or (self.job.error if self.job else "")
+
+    @property
+    def waiting(self) -> str:
+        """What holds it up, if anything does."""
+        job = self.job or (self.parent and self.parent.job)
+        if not (job and job.is_live):
+            return ""
+        if job.state == Job.State.QUEUED:
+            return NO_SPACE if job.setbacks else "Waiting for a worker."
+        # On a full disk, a worker can't even record that it has put the job off.
+        return SILENT if job.heartbeat_at and job.heartbeat_at < timezone.now() - SILENCE else ""
+
+
+class Span(models.Model):
+    """What one transaction of an import added: a run of its pool's sample ids, or of the log's sequence numbers."""
+
+    # Never a part, since parts are made anew when an import starts over.
+    report = models.ForeignKey(Import, models.CASCADE, related_name="spans")
+    kind = models.CharField(max_length=10, choices=Import.Kind)
+    first = models.BigIntegerField()
+    last = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.first} to {self.last}"
 
 
 class Note(models.Model):

@@ -1,7 +1,7 @@
 """Counting what becomes of each file or row of an import."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ from al_engine.io import texts
 from al_engine.io.tables import quoted
 from pickwise import bulk
 from pickwise.accounts.models import User
-from pickwise.exchange.models import Import, Note
+from pickwise.exchange.models import Import, Note, Span
 from pickwise.pools import kinds
 from pickwise.pools.models import Pool, Sample
 
@@ -106,6 +106,13 @@ class Tally:
         """Count it, and say more."""
         self._counts[outcome] += 1
         self._notes.append((outcome, storable(place) if place != key else "", storable(key), storable(text)))
+
+    def allow_undo(self, added: Collection[int]) -> None:
+        """Call in the transaction that added them, with the samples' ids or the labels' sequence numbers."""
+        report = self.report
+        if added:
+            whole = report.parent_id or report.pk
+            Span.objects.create(report_id=whole, kind=report.kind, first=min(added), last=max(added))
 
     def flush(self) -> None:
         report = self.report

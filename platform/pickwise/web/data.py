@@ -1,6 +1,7 @@
 """A pool's Data page, and the report of each import."""
 
 from django.conf import settings
+from django.core.paginator import Paginator
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.urls import path
@@ -18,9 +19,11 @@ NOTES_SHOWN = 200
 
 @pool_page("pool/data.html", Role.MANAGER)
 def data(request: HttpRequest, access: Access) -> Context:
-    latest = access.pool.imports.select_related("job").order_by("-pk")[:IMPORTS_SHOWN]
+    newest_first = access.pool.imports.select_related("job", "parent__job").order_by("-pk")
+    page = Paginator(newest_first, IMPORTS_SHOWN).get_page(request.GET.get("page"))
     return {
-        "imports": [(report, reports.summary(report)) for report in latest],
+        "page": page,
+        "imports": [(report, reports.summary(report)) for report in page],
         "formats": formats_for(access.pool),
         "has_model_labels": access.pool.samples.filter(status=Sample.Status.MODEL).exists(),
         "import_folders": settings.IMPORT_FOLDERS,

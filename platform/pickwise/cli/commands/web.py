@@ -14,6 +14,7 @@ from pickwise import home
 from pickwise.cli import address, base
 from pickwise.jobs import chores
 from pickwise.jobs.supervisor import exit_with_supervisor
+from pickwise.web import spooling
 
 THREADS = 8
 LARGEST_BODY = 20 * 2**30
@@ -41,7 +42,7 @@ class Command(base.Command):
             settings.ALLOWED_HOSTS = ["*"]
         with address.listen(host, port) as listener:
             resolve("/healthz")  # Imports every view, so that "ready" is true.
-            waitress.serve(
+            server = waitress.create_server(
                 WSGIHandler(),
                 sockets=[listener],
                 threads=THREADS,
@@ -51,3 +52,5 @@ class Command(base.Command):
                 ident="Pickwise",
                 **proxy,
             )
+            server.channel_class = spooling.Channel
+            server.run()
