@@ -93,8 +93,7 @@ class OneToken(View):
 
 
 class AdminView(View):
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
+    def authorize(self, method: str, **path: Any) -> None:
         self.require_admin()
 
 

@@ -14,6 +14,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from pickwise.accounts.models import User
+from pickwise.api import strictness
 from pickwise.labeling.models import Via
 from pickwise.pools.access import Access, authorize
 from pickwise.pools.models import Pool, Role
@@ -68,6 +69,13 @@ class View(APIView):
         # A tab left open must not save its labels under whoever signed in next.
         if request.headers.get("X-Page-User", str(self.user.pk)) != str(self.user.pk):
             raise NotAuthenticated("Someone else has signed in since this page was opened.")
+        method = "GET" if request.method == "HEAD" else str(request.method)
+        self.authorize(method, **kwargs)
+        if method != "OPTIONS" and method in self.allowed_methods:
+            strictness.check(request, getattr(type(self), method.lower()))
+
+    def authorize(self, method: str, **path: Any) -> None:
+        """Raise unless the user may make this request."""
 
     def require_admin(self) -> None:
         if not self.user.is_admin:
@@ -96,10 +104,8 @@ class PoolView(View):
     access: Access
     pool: Pool
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
-        method = "GET" if request.method == "HEAD" else str(request.method)
-        self.access = authorize(user=self.user, slug=kwargs["slug"], role=self.roles.get(method, Role.MANAGER))
+    def authorize(self, method: str, **path: Any) -> None:
+        self.access = authorize(user=self.user, slug=path["slug"], role=self.roles.get(method, Role.MANAGER))
         self.pool = self.access.pool
 
 

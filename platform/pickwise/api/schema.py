@@ -22,6 +22,10 @@ class Schema(AutoSchema):
         roles = getattr(self.view, "roles", None)
         return said if roles is None else f"{said}\n\nNeeds the {roles.get(self.method, 'manager')} role.".strip()
 
+    def get_request_serializer(self) -> Any:
+        """A view takes a body only if its `extend_schema` names one."""
+        return None
+
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         operation = super().get_operation(*args, **kwargs)
         if operation:
