@@ -96,8 +96,10 @@ class ConfirmQuery(Serializer):
     confirm = serializers.CharField(help_text="The pool's slug, again.")
 
 
-def described(pool: Pool, *, for_manager: bool = True) -> dict[str, Any]:
+def described(viewer: access.Access) -> dict[str, Any]:
+    pool = viewer.pool
     counts, engine, classes = progress.of_pool(pool), status.of_pool(pool), Classes(pool)
+    by_class = progress.by_class_for(viewer, counts)
     return {
         **ListedPoolSerializer(pool).data,
         "classes": [label_class.name for label_class in classes.offered],
@@ -105,12 +107,12 @@ def described(pool: Pool, *, for_manager: bool = True) -> dict[str, Any]:
         "checks_left": certifying.check_counts(pool)["waiting"] if pool.checking else 0,
         "doubtful": reviewing.suspects(pool).count(),
         "by_status": counts.by_status,
-        "by_class": {label_class.name: counts.by_class.get(label_class.pk, 0) for label_class in classes.unmerged},
+        "by_class": {label_class.name: by_class.get(label_class.pk, 0) for label_class in classes.unmerged},
         "ranking": engine.ranking and RankingSerializer(engine.ranking).data,
         "engine": {
             "state": engine.state,
             "model": engine.model and asdict(engine.model),
-            "failures": [job.error if for_manager else f"A {job.name} job failed." for job in engine.failures],
+            "failures": [job.error if viewer.manages else f"A {job.name} job failed." for job in engine.failures],
         },
     }
 
@@ -129,7 +131,7 @@ class Pools(View):
         self.require_admin()
         body = self.body(NewPoolSerializer)
         control.check_model(body.get("model", ""))
-        return Response(described(pools.create_pool(**body)), status=201)
+        return Response(described(access.Access(self.user, pools.create_pool(**body), Role.MANAGER)), status=201)
 
 
 class OnePool(PoolView):
@@ -137,7 +139,7 @@ class OnePool(PoolView):
 
     @extend_schema(responses=PoolSerializer)
     def get(self, request: Request, slug: str) -> Response:
-        return Response(described(self.pool, for_manager=self.access.manages))
+        return Response(described(self.access))
 
     @extend_schema(request=PoolSettingsSerializer, responses=PoolSerializer)
     def patch(self, request: Request, slug: str) -> Response:

@@ -22,6 +22,8 @@ from pickwise.api import (
 in_pool = [
     path("", pools.OnePool.as_view(), name="pool"),
     path("next/", serving.Next.as_view(), name="next"),
+    path("release/", serving.Release.as_view(), name="release"),
+    path("skips/", serving.Skips.as_view(), name="skips"),
     path("labels/", labels.Labels.as_view(), name="labels"),
     path("samples/<id:id>/image/", samples.Image.as_view(), name="image"),
     path("samples/<id:id>/content/", samples.Content.as_view(), name="content"),
@@ -35,6 +37,7 @@ in_pool = [
     path("recent/", serving.Recent.as_view(), name="recent"),
     path("events/", labels.Events.as_view(), name="events"),
     path("review/", review.Review.as_view(), name="review"),
+    path("review/next/", review.NextCases.as_view(), name="next-cases"),
     path("suspects/", review.Suspects.as_view(), name="suspects"),
     path("estimate/", finishing.Estimate.as_view(), name="estimate"),
     path("forecasts/", finishing.Forecasts.as_view(), name="forecasts"),
