@@ -2,11 +2,13 @@
 
 from al_engine.errors import InputError
 from pickwise.accounts.models import User
-from pickwise.labeling import log, settling
-from pickwise.labeling.models import Action, Event, Via
+from pickwise.jobs.models import Job
+from pickwise.labeling import log
+from pickwise.labeling.models import Action, Via
+from pickwise.pools import batches
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import LabelClass, Sample
+from pickwise.pools.models import LabelClass
 
 
 def merge(*, label_class: LabelClass, into: LabelClass, user: User, via: Via) -> None:
@@ -17,8 +19,9 @@ def merge(*, label_class: LabelClass, into: LabelClass, user: User, via: Via) ->
         into = classes.current(into.pk)
         if into == label_class:
             raise InputError("A class can't be merged into itself.")
-        _point(classes, label_class, at=into)
+        rest = _point(classes, label_class, at=into)
         log.note(label_class.pool, user, Action.MERGE, via, label_id=label_class.pk, merged_into_id=into.pk)
+    batches.finish(rest)
 
 
 def unmerge(*, label_class: LabelClass, user: User, via: Via) -> None:
@@ -31,18 +34,15 @@ def unmerge(*, label_class: LabelClass, user: User, via: Via) -> None:
         merged_at = pool.events.filter(label=label_class, action=Action.MERGE).latest("sequence").sequence
         if pool.certified_at is not None and merged_at <= pool.certified_at:
             raise InputError("The model's labels were checked with these classes as one. Take those labels back first.")
-        _point(classes, label_class, at=None)
+        rest = _point(classes, label_class, at=None)
         log.note(label_class.pool, user, Action.UNMERGE, via, label_id=label_class.pk, merged_into_id=into_id)
+    batches.finish(rest)
 
 
-def _point(classes: Classes, label_class: LabelClass, *, at: LabelClass | None) -> None:
+def _point(classes: Classes, label_class: LabelClass, *, at: LabelClass | None) -> Job:
     label_class.merged_into = at
     label_class.save(update_fields=["merged_into"])
     # Those that were merged into it earlier move with it.
     classes.by_id[label_class.pk].merged_into = None
     family = [pk for pk in classes.by_id if classes.current(pk) == label_class]
-    classes.by_id[label_class.pk].merged_into = at
-    named = Event.objects.filter(label__in=family).values("sample_id")
-    settling.settle_again(classes=classes, samples=Sample.objects.filter(pk__in=named))
-    by_model = classes.pool.samples.filter(status=Sample.Status.MODEL, model_label__in=family)
-    settling.show_model_labels(classes, by_model)
+    return batches.begin("resettle", pool=classes.pool, class_ids=family)

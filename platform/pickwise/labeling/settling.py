@@ -59,10 +59,3 @@ def show_model_labels(classes: Classes, unanswered: QuerySet[Sample]) -> None:
     merged = [When(model_label=pk, then=classes.current(pk).pk) for pk, c in classes.by_id.items() if c.merged_into_id]
     label = Case(*merged, default=F("model_label"), output_field=BigIntegerField())
     unanswered.exclude(model_label=None).update(status=Sample.Status.MODEL, source=Source.MODEL, label=label)
-
-
-def settle_again(*, classes: Classes, samples: QuerySet[Sample]) -> None:
-    """After the rules changed, by a merge or a new overlap. Needs the pool's lock."""
-    for chunk in bulk.chunks(list(samples.values_list("pk", "draw"))):
-        draws = dict(chunk)
-        settle(classes=classes, samples=histories(draws), draws=draws)

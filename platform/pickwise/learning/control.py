@@ -8,20 +8,18 @@ from typing import Any
 from django.conf import settings
 
 from al_engine.errors import InputError
-from pickwise import bulk
+from pickwise.accounts.models import Invitation
 from pickwise.jobs import queueing
 from pickwise.jobs.models import LIVE, Job
-from pickwise.labeling import settling
-from pickwise.labeling.models import Answer, Event, Lease, Suspect
 from pickwise.learning.models import ModelVersion
-from pickwise.pools import pools
-from pickwise.pools.classes import Classes
+from pickwise.pools import batches, pools
 from pickwise.pools.locking import locked
-from pickwise.pools.models import Content, Pool, Sample
+from pickwise.pools.models import Pool
 
 ENGINE_JOBS = ("train", "refresh")
 # A job that was under way may write some more files before it learns that its pool is gone.
 STRAGGLERS_SECONDS = 120
+MAX_SAMPLES_REMOVED_IN_REQUEST = 20_000
 
 
 def check_model(model: str) -> None:
@@ -40,16 +38,16 @@ def configure(*, pool: Pool, **changes: Any) -> None:
             setattr(pool, name, value)
         pools.check(pool)
         pool.save()
-        if overlap != (pool.overlap, pool.overlap_percent):
-            settling.settle_again(classes=Classes(pool), samples=pool.samples.filter(answer_count__gt=0))
+        rest = batches.begin("resettle", pool=pool) if overlap != (pool.overlap, pool.overlap_percent) else None
         if pool.paused or pool.archived:
             queueing.cancel(pool_id=pool.pk, name__in=ENGINE_JOBS)
-            return
-        if before != pool.config:
-            queueing.cancel(pool_id=pool.pk, name="train")
-        if before != pool.config or changes.keys() & {"paused", "archived"}:
+        elif before != pool.config or changes.keys() & {"paused", "archived"}:
+            if before != pool.config:
+                queueing.cancel(pool_id=pool.pk, name="train")
             for name in ENGINE_JOBS:
                 queueing.ensure(name, pool_id=pool.pk)
+    if rest:
+        batches.finish(rest)
 
 
 def retrain_now(*, pool: Pool) -> Job:
@@ -71,15 +69,19 @@ def ask_once(name: str, *, pool: Pool, **arguments: Any) -> Job:
 
 
 def delete_pool(*, pool: Pool) -> None:
-    """Deletes its samples and labels for good, and has a worker delete its files."""
+    """It is gone for everyone at once, and its name is free. A worker deletes its files, and a large pool's rows."""
     with locked(pool, even_archived=True):
         # A job whose row is gone stops at its next heartbeat, and can't publish.
         Job.objects.filter(pool_id=pool.pk).delete()
-        for invited in pool.invited.select_related("invitation"):
-            invited.invitation.delete()
+        batches.under_way(pool).delete()
+        Invitation.objects.filter(member__pool=pool).delete()
+        pool.members.all().delete()
+        # No pool's own slug has a colon.
+        Pool.objects.filter(pk=pool.pk).update(deleted=True, slug=f"deleted:{pool.pk}")
         for delay in (0, STRAGGLERS_SECONDS):
             queueing.enqueue("remove-files", folder=pool.storage_prefix, delay=delay)
-        # Django would load every sample to find what hangs on it.
-        for model in (Content, Answer, Lease, Suspect, Event, Sample):
-            bulk.delete(model, "pool_id", [pool.pk])
-        pool.delete()
+        rest = batches.begin("remove-pool", pool=pool)
+    if pool.sample_count <= MAX_SAMPLES_REMOVED_IN_REQUEST:
+        batches.finish(rest)
+    else:
+        batches.hand_over(rest)

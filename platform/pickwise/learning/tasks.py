@@ -38,11 +38,6 @@ def remove_files(attempt: Attempt, folder: str) -> None:
     storage.remove(folder)
 
 
-@job("remove-pool", queue="files", title="Deleting a pool")
-def remove_pool(attempt: Attempt, pool_id: int) -> None:
-    erasing.remove_pool(attempt, pool_id)
-
-
 @job("freeze", queue="train", title="Freezing the model")
 def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
     from pickwise.learning import finishing

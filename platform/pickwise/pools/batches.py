@@ -4,7 +4,7 @@ A long change is a job, declared in a `tasks.py`, that works out from the databa
 
     with locked(pool):
         ...  # Check it, and record what is wanted.
-        rest = batches.begin("settle", pool=pool, class_ids=[7])
+        rest = batches.begin("resettle", pool=pool, class_ids=[7])
     batches.finish(rest)
 
 The caller does the work, so the change is whole when it returns. If its process dies first, a worker takes the job up.
@@ -20,6 +20,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from filelock import FileLock
 
+from al_engine.errors import InputError
 from pickwise import bulk, home
 from pickwise.jobs import sweeper
 from pickwise.jobs.models import LIVE, Job
@@ -67,9 +68,26 @@ def finish(job: Job) -> Any:
     return result
 
 
+def hand_over(job: Job) -> None:
+    """In place of `finish`, when nobody need wait for the change: a worker does it."""
+    sweeper.requeue(Attempt(job).row)
+
+
+def resume_failed() -> None:
+    """A change that was begun is never given up, as that would leave it half-made."""
+    failed = Job.objects.filter(state=Job.State.FAILED, pool_id=None, arguments__has_key="pool_id")
+    failed.update(state=Job.State.QUEUED, sent_at=None, finished_at=None, crashes=0, setbacks=0)
+
+
 def under_way(pool: Pool) -> QuerySet[Job]:
     """The pool's long changes that have begun, and aren't whole yet."""
-    return Job.objects.filter(state__in=LIVE, pool_id=None, arguments__pool_id=pool.pk)
+    return Job.objects.filter(state__in=(*LIVE, Job.State.FAILED), pool_id=None, arguments__pool_id=pool.pk)
+
+
+def require_whole(pool: Pool) -> None:
+    """For what must not see a change half-made, such as an export."""
+    if under_way(pool).exists():
+        raise InputError("Many of this pool's labels are being changed just now. Try again in a minute.")
 
 
 def in_batches(

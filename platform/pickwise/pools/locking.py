@@ -29,7 +29,7 @@ def locked(pool: Pool, *, even_archived: bool = False) -> Iterator[None]:
     The lock is a write to the pool's row, because `select_for_update` does nothing on SQLite.
     """
     with writing():
-        if not bulk.execute("UPDATE pools_pool SET sequence = sequence WHERE id = %s", pool.pk):
+        if not bulk.execute("UPDATE pools_pool SET sequence = sequence WHERE id = %s AND NOT deleted", pool.pk):
             raise InputError("This pool has been deleted.")
         vars(pool).update(vars(_latest(pool.pk)[0]))
         vars(pool).pop("check_ids", None)
