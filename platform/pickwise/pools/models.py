@@ -9,6 +9,7 @@ from django.db import models
 from django.utils import timezone
 
 from al_engine.config import Config
+from al_engine.io.ranges import Display, ranges_from_json
 from al_engine.training.recipe import Recipe
 from pickwise.accounts.models import Invitation, User
 from pickwise.fields import OrderedJSONField
@@ -50,6 +51,10 @@ class Pool(models.Model):
     dropout = models.FloatField(null=True, blank=True)
     recipe = models.JSONField(default=dict, blank=True)
     seed = models.PositiveIntegerField(default=new_seed)
+
+    # How deep images become levels of brightness. `pools.brightness` keeps the ranges, which are null until measured.
+    ranges = models.JSONField(default=list, null=True, blank=True)
+    stretch_each_image = models.BooleanField(default=False)
 
     overlap = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(20)])
     overlap_percent = models.PositiveIntegerField(
@@ -99,7 +104,12 @@ class Pool(models.Model):
             dropout=self.dropout,
             seed=self.seed,
             device=settings.DEVICE,
+            display=self.display,
         )
+
+    @property
+    def display(self) -> Display:
+        return Display(ranges_from_json(self.ranges or ()), self.stretch_each_image)
 
     @property
     def storage_prefix(self) -> str:
@@ -211,6 +221,11 @@ class Sample(models.Model):
     file = models.CharField(max_length=200)
     width = models.PositiveIntegerField(default=0)
     height = models.PositiveIntegerField(default=0)
+    # A deep image's `al_engine.io.ranges.Extent`.
+    number_type = models.CharField(max_length=10, null=True)  # noqa: DJ001
+    low_value = models.FloatField(null=True)
+    peak_value = models.FloatField(null=True)
+    high_value = models.FloatField(null=True)
     metadata = OrderedJSONField(default=dict)
     # A seeded random number below DRAW_RANGE.
     draw = models.BigIntegerField()
@@ -244,6 +259,14 @@ class Sample(models.Model):
             models.Index(fields=["pool", "role"], condition=models.Q(role="check"), name="check_samples"),
             models.Index(fields=["digest", "pool"], name="samples_by_content"),
             models.Index(fields=["label", "status"], condition=models.Q(label__isnull=False), name="samples_by_label"),
+            *(
+                models.Index(
+                    fields=["pool", "number_type", name],
+                    condition=models.Q(number_type__isnull=False),
+                    name=f"deep_images_by_{name}",
+                )
+                for name in ("digest", "low_value", "peak_value", "high_value")
+            ),
         ]
 
     def __str__(self) -> str:
