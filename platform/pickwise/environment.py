@@ -1,10 +1,10 @@
-"""Django's settings for the database and the storage, from their URLs."""
+"""Django's settings for the database, the broker and the storage, from their URLs."""
 
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -12,6 +12,8 @@ from django.core.exceptions import ImproperlyConfigured
 from al_engine.errors import missing_extra
 
 BUCKET_OPTIONS = {"endpoint": "endpoint_url", "region": "region_name"}
+# Celery's own default is to take any certificate.
+REDIS_TLS = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
 
 
 def database(url: str, home: Path) -> dict[str, Any]:
@@ -27,7 +29,9 @@ def database(url: str, home: Path) -> dict[str, Any]:
             # A deferred transaction that turns into a write fails at once if another got there first.
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
+            # On macOS, a plain fsync leaves the data in the drive's own cache.
+            "init_command": "PRAGMA fullfsync=ON; PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            " PRAGMA secure_delete=ON;"
             # The log otherwise stays as large as the largest transaction made it.
             " PRAGMA journal_size_limit=67108864; PRAGMA cache_size=-32000",
         }
@@ -38,11 +42,13 @@ def database(url: str, home: Path) -> dict[str, Any]:
 
 
 def broker(url: str) -> str:
-    _parts("CELERY_BROKER_URL", url)
-    if url.startswith("redis"):
+    parts = _parts("CELERY_BROKER_URL", url)
+    if parts.scheme.startswith("redis"):
         _need("redis", "Redis")
     elif url and "://" not in url:
         raise ImproperlyConfigured("CELERY_BROKER_URL must be a URL, such as redis://HOST:6379/0.")
+    if parts.scheme == "rediss":
+        return parts._replace(query=urlencode(REDIS_TLS | dict(parse_qsl(parts.query)))).geturl()
     return url
 
 

@@ -3,8 +3,11 @@ from django.conf import settings
 
 # Celery's own Django set-up would close the database connection around each task, and run the system checks.
 app = Celery("pickwise", fixups=[], set_as_current=False)
+_url = settings.BROKER_URL or "memory://database"
 app.conf.update(
-    broker_url=settings.BROKER_URL or "memory://database",
+    # Not `broker_url`, for which Celery would take CELERY_BROKER_URL as it is, without the checks of certificates.
+    broker_read_url=_url,
+    broker_write_url=_url,
     # With no broker named, the transport below takes the place of the URL's.
     broker_transport=None if settings.BROKER_URL else "pickwise.jobs.broker:Transport",
     broker_connection_retry_on_startup=True,

@@ -27,6 +27,9 @@ class SharedStorage(Storage, ABC):
     def write(self, name: str, data: bytes) -> None:
         """Replace the file. A reader sees all of it or none."""
 
+    def holds(self, name: str, data: bytes) -> bool:
+        return self._read_if_there(name) == data
+
     @abstractmethod
     def walk(self, folder: str) -> Iterator[Stored]:
         """Every file under the folder, at any depth."""

@@ -1,6 +1,8 @@
 """S3, or any store that speaks its protocol. Each process keeps copies of the folders that it works on."""
 
+import base64
 import errno
+import hashlib
 import os
 import random
 import shutil
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from boto3.exceptions import Boto3Error
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
@@ -44,6 +47,13 @@ def _mark_untouched(copy: Path) -> None:
     os.utime(copy, (date := random.uniform(LONG_AGO / 2, LONG_AGO), date))
 
 
+def _add_content_md5(request: AWSRequest, **details: object) -> None:
+    """Stores from before 2025 refuse DeleteObjects without it, and boto3 no longer sends it."""
+    digest = hashlib.md5(request.body, usedforsecurity=False).digest()
+    del request.headers["Content-MD5"]  # Setting a header adds another.
+    request.headers["Content-MD5"] = base64.b64encode(digest).decode()
+
+
 class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
     parallel = 8
 
@@ -53,7 +63,11 @@ class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
 
     def __init__(self, **options: Any) -> None:
         config = Config(
-            connect_timeout=5, retries={"mode": "standard", "total_max_attempts": 3}, max_pool_connections=32
+            connect_timeout=5,
+            retries={"mode": "standard", "total_max_attempts": 3},
+            max_pool_connections=32,
+            # Stores from before 2025 refuse the checksum that would follow an upload, or keep it as part of the file.
+            request_checksum_calculation="when_required",
         )
         super().__init__(client_config=config, max_memory_size=32 * 2**20, **options)
         self._threads = ThreadPoolExecutor(self.parallel)
@@ -62,7 +76,9 @@ class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
     @cached_property
     def _client(self) -> Any:
         """Threads may share a client, unlike the resource that it belongs to."""
-        return self.connection.meta.client
+        client = self.connection.meta.client
+        client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
+        return client
 
     @_os_errors()
     def read(self, name: str) -> bytes:
@@ -75,6 +91,10 @@ class Bucket(S3Storage, SharedStorage):  # type: ignore[misc]
     @_os_errors()
     def write(self, name: str, data: bytes) -> None:
         self._client.put_object(Bucket=self.bucket_name, Key=self._normalize_name(name), Body=data)
+
+    def holds(self, name: str, data: bytes) -> bool:
+        """Without a download, which may cost money. A store keeps checksums of its own."""
+        return bool(self.exists(name) and self.size(name) == len(data))
 
     def walk(self, folder: str) -> Iterator[Stored]:
         prefix = self._normalize_name(f"{folder}/")
