@@ -71,6 +71,7 @@ class Shard:
                 return self.read(self.path).rows()
             end = self.offset + len(self.ids) * self.dtype.itemsize
             if not self.trusted and mapped[end:] not in (b"", _checksum(memoryview(mapped)[:end])):
+                mapped.close()  # The traceback would keep it open, and Windows deletes no open file.
                 raise ValueError("its checksum is wrong")
             self.trusted = True
             return np.frombuffer(mapped, self.dtype, len(self.ids), self.offset)

@@ -24,6 +24,8 @@ from pickwise.jobs.registry import kinds
 HEARTBEAT_SECONDS = 1.0
 MOST_SETBACKS, LONGEST_PAUSE_SECONDS = 30, 30
 TURN = timedelta(seconds=20)
+# Windows won't replace or delete a file while another process reads or maps it.
+FILE_IN_USE = (5, 32, 33, 1224)
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +123,8 @@ def run(job_id: int, worker: str = "") -> None:
 def will_pass(error: BaseException) -> bool:
     """Whether the cause is a full disk, or a database or a storage that is out of reach."""
     if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)
+        in_use = getattr(error, "winerror", None) in FILE_IN_USE
+        return in_use or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)
     return isinstance(error, OperationalError | InterfaceError)
 
 

@@ -1,26 +1,56 @@
-"""Keeps child processes alive, and takes them down with it."""
+"""Keeps child processes alive, and takes them down with it.
+
+Each child holds a connection to a socket of the supervisor's, and exits when that ends, as it does even after
+`kill -9`. Nothing is sent on it. A pipe on stdin won't do: on Windows, loading scipy hangs while a thread reads one.
+"""
 
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Self
 
-SUPERVISED = "PICKWISE_SUPERVISED"
+SUPERVISOR_PORT = "PICKWISE_SUPERVISOR_PORT"
+LOOPBACK = "127.0.0.1"
 LONGEST_PAUSE = 30.0
 GRACE_SECONDS = 5.0
 
 
+class _Child:
+    def __init__(self, command: Sequence[str]) -> None:
+        self.lifeline = socket.create_server((LOOPBACK, 0))
+        own = {SUPERVISOR_PORT: str(self.lifeline.getsockname()[1]), "PYTHONPATH": os.pathsep.join(sys.path)}
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            env=os.environ | own,
+            # Ctrl-C then reaches only the supervisor, which stops its children in good order.
+            # Not a new session, as Linux then shares the cores evenly, whatever each child's niceness.
+            process_group=0,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+
+    def kill_family(self) -> None:
+        self.lifeline.close()
+        if sys.platform == "win32":
+            self.process.kill()
+        else:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, program: Sequence[str] = (sys.executable, "-P", "-m", "pickwise")) -> None:
+        self._program = program
         self._stopping = threading.Event()
         self._lock = threading.Lock()
-        self._children: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+        self._children: dict[tuple[str, ...], _Child] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -31,12 +61,11 @@ class Supervisor:
         with self._lock:
             self._stopping.set()
         for child in self._children.values():
-            assert child.stdin is not None
-            child.stdin.close()
+            child.lifeline.close()
         for child in self._children.values():
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(GRACE_SECONDS)
-            _kill_family(child)
+                child.process.wait(GRACE_SECONDS)
+            child.kill_family()
 
     def start(self, *arguments: str) -> None:
         """Run `pickwise ARGUMENTS`, and again whenever it ends."""
@@ -48,17 +77,10 @@ class Supervisor:
             with self._lock:
                 if self._stopping.is_set():
                     return
-                child = self._children[arguments] = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "pickwise", *arguments],
-                    stdin=subprocess.PIPE,
-                    env={**os.environ, SUPERVISED: "1", "PYTHONPATH": os.pathsep.join(sys.path)},
-                    # Ctrl-C then reaches only the supervisor, which stops its children in good order.
-                    # Not a new session, as Linux then shares the cores evenly, whatever each child's niceness.
-                    process_group=0,
-                )
+                child = self._children[arguments] = _Child([*self._program, *arguments])
             started = time.monotonic()
-            status = child.wait()
-            _kill_family(child)
+            status = child.process.wait()
+            child.kill_family()
             if self._stopping.is_set():
                 return
             pause = 0.25 if time.monotonic() - started > LONGEST_PAUSE else min(2 * pause, LONGEST_PAUSE)
@@ -67,10 +89,12 @@ class Supervisor:
 
 
 def exit_with_supervisor(last_words: Callable[[], None] = lambda: None) -> None:
-    """In a supervised child: exit when the supervisor's pipe closes, as it does even after `kill -9`."""
+    """In a supervised child: exit once the supervisor is gone, or asks for it."""
 
-    def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)
+    def watch(port: int) -> None:
+        with contextlib.suppress(ConnectionError), socket.create_connection((LOOPBACK, port)) as lifeline:
+            lifeline.settimeout(None)
+            lifeline.recv(1)
         try:
             last_words()
         finally:
@@ -78,13 +102,5 @@ def exit_with_supervisor(last_words: Callable[[], None] = lambda: None) -> None:
                 os.killpg(0, signal.SIGKILL)
             os._exit(0)
 
-    if os.environ.pop(SUPERVISED, None):
-        threading.Thread(target=watch, daemon=True).start()
-
-
-def _kill_family(child: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        child.kill()
-    else:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
+    if port := os.environ.pop(SUPERVISOR_PORT, None):
+        threading.Thread(target=watch, args=[int(port)], daemon=True).start()
