@@ -139,7 +139,9 @@ def _restore(name: str, data: bytes) -> None:
 def _commit(tally: Tally, checked: list[Checked]) -> list[tuple[str, bool]]:
     pool = tally.report.pool
     offered = [result.sample for result in checked if result.sample]
-    added = set(map(id, add_samples(pool=pool, samples=offered).values()))
+    by_id = add_samples(pool=pool, samples=offered)
+    tally.allow_undo(by_id)
+    added = set(map(id, by_id.values()))
     # The pool is checked afterwards, or SQLite may scan its index and not that of the digests.
     copies = Sample.objects.filter(digest__in={sample.digest for sample in offered}).order_by("pk")
     keys: dict[str, dict[str, None]] = {sample.digest: {} for sample in offered}
