@@ -82,6 +82,7 @@ def _commit(
     rest = pool.samples.filter(key__in=[sample.key for sample in good if id(sample) not in new])
     known = {key: (digest, facts) for key, digest, facts in rest.values_list("key", "digest", "metadata")}
     tally.count("added", len(added))
+    tally.allow_undo(added)
     _note_copies(tally, list(added))
 
     outcomes, described = [], []
