@@ -14,7 +14,7 @@ from al_engine.errors import InputError
 from al_engine.io.limits import MAX_FEATURES
 from pickwise.api.base import PageQuery, PoolView, Serializer, page_of
 from pickwise.api.multipart import UploadView
-from pickwise.exchange import reports, uploads
+from pickwise.exchange import reports, undoing, uploads
 from pickwise.exchange.models import Import, Note
 from pickwise.jobs.models import Job
 
@@ -100,6 +100,11 @@ class ImportSerializer(Serializer):
     counts = serializers.SerializerMethodField(help_text="The outcomes add up to the total.")
     summary = serializers.SerializerMethodField()
     remark = serializers.CharField(allow_blank=True, help_text="What each column of a table of samples was taken for.")
+    undo_job = serializers.IntegerField(source="undo_job_id", allow_null=True)
+    undone = serializers.DictField(
+        child=serializers.IntegerField(),
+        help_text="After an undo: how many `labels` and `samples` went, and how many samples were `kept`.",
+    )
     created_at = serializers.DateTimeField()
 
     def get_counts(self, report: Import) -> dict[str, int]:
@@ -148,6 +153,15 @@ class OneImport(PoolView):
     def get(self, request: Request, slug: str, id: int) -> Response:
         """Poll this until the state is done, failed or cancelled."""
         return Response(ImportSerializer(get_object_or_404(self.pool.imports.select_related("job"), pk=id)).data)
+
+
+class UndoImport(PoolView):
+    @extend_schema(request=None, responses={202: ImportSerializer})
+    def post(self, request: Request, slug: str, id: int) -> Response:
+        """Take back the labels that it gave, and remove its samples that nobody has labelled since. Poll `undo_job`."""
+        report = get_object_or_404(self.pool.imports, pk=id)
+        undoing.start_undo(report=report, user=self.user, via=self.via)
+        return Response(ImportSerializer(report).data, status=202)
 
 
 class Notes(PoolView):
