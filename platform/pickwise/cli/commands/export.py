@@ -34,20 +34,30 @@ class Command(base.Command):
         pieces = export.write(contents)
         if str(file) in ("-", "/dev/stdout"):
             _write(pieces, sys.stdout.buffer)
+            _require_whole(contents, "The zip")
             return
         if file.exists() and not file.is_file():  # A pipe or a device must not be replaced.
             with file.open("wb") as output:
                 _write(pieces, output)
+            _require_whole(contents, "The zip")
             return
         # An export that fails leaves the last one as it was.
         unfinished = file.resolve().with_name(f"{file.name}.part")
         try:
             with unfinished.open("wb") as output:
                 _write(pieces, output)
+            file = file.with_stem(f"{file.stem}-incomplete") if contents.left_out else file
             unfinished.replace(file.resolve())
         finally:
             unfinished.unlink(missing_ok=True)
+        _require_whole(contents, str(file))
         self.stdout.write(f"Wrote {file} ({export.title}).")
+
+
+def _require_whole(contents: Contents, name: str) -> None:
+    if contents.left_out:
+        reason = next(iter(contents.left_out.values()))
+        raise InputError(f"{reason} {name} holds the rest, and lists the {len(contents.left_out):,} left out.")
 
 
 def _write(pieces: Iterable[bytes], output: BinaryIO) -> None:

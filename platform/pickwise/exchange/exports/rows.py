@@ -1,7 +1,7 @@
 """What every export reads from a pool."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -41,6 +41,8 @@ class Contents:
     pool: Pool
     # Whether a format that can't mark a model's labels should hold them even so.
     with_model_labels: bool = False
+    # Filled as a zip is written: by key, why each image that it lacks was left out.
+    left_out: dict[str, str] = field(default_factory=dict)
 
     @property
     def kind(self) -> kinds.Kind:
