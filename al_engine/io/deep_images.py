@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from al_engine.errors import InputError
 from al_engine.io import limits
 from al_engine.io.ranges import Display, Extent, Range, full_range, range_of
 
 if TYPE_CHECKING:
-    from tifffile import TiffFile
+    from tifffile import TiffFile, TiffPage
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -27,7 +27,7 @@ ORIENTATION = "\0orientation"
 ROWS_AT_ONCE = 256
 HOT_PIXEL_RARITY = 1000
 # TIFF's photometric interpretations, and its extra samples that are transparency.
-WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, INKS = 0, 1, 2, 5
+WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, PALETTE, INKS = 0, 1, 2, 3, 5
 ALPHAS = ((1,), (2,))
 # After red, green and blue, as in ImageJ: grey, cyan, magenta and yellow. At half strength, so that they hide nothing.
 FURTHER_COLOURS = np.array([(1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0)], np.float32) / 2
@@ -42,10 +42,35 @@ def is_deep(data: bytes, *, all_channels: bool = True) -> bool:
         page = tiff.pages.first
         if page.dtype is None or page.dtype.itemsize > 1 or not all_channels:
             return page.dtype is not None and page.dtype.itemsize > 1
-        if page.bitspersample != 8 or page.photometric not in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB):
+        if page.bitspersample != 8 or page.photometric not in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, PALETTE):
             return False
-        colours = page.samplesperpixel - (tuple(page.extrasamples[-1:]) in ALPHAS)
-        return page.dtype.kind == "i" or colours > (3 if page.photometric == RGB else 1) or bool(_channel_pages(tiff))
+        return bool(_channel_pages(tiff)) or (page.photometric != PALETTE and not _suits_pillow(tiff))
+
+
+def _suits_pillow(tiff: "TiffFile") -> bool:
+    page = tiff.pages.first
+    colours = page.samplesperpixel - (_marks_alpha(page) and not _is_four_planes(page))
+    return (
+        page.dtype == np.uint8
+        and colours == (3 if page.photometric == RGB else 1)
+        and page.compression in TiffImagePlugin.COMPRESSION_INFO
+        and not (tiff.is_bigtiff and tiff.byteorder == ">")
+    )
+
+
+def _marks_alpha(page: "TiffPage") -> bool:
+    return tuple(page.extrasamples[-1:]) in ALPHAS
+
+
+def _is_four_planes(page: "TiffPage") -> bool:
+    """As tifffile writes any array of four channels: as RGBA, unless it is told otherwise."""
+    return page.is_shaped and page.axes == "SYX" and page.samplesperpixel == 4
+
+
+def _is_alpha(page: "TiffPage", plane: NDArray[Any]) -> bool:
+    """A channel that is wrongly marked as transparency would hide the image. It is seldom exactly opaque."""
+    opaque = np.mean(plane == full_range(plane.dtype.name).values[1])
+    return bool(opaque > (0.5 if _is_four_planes(page) else 0))
 
 
 def read(data: bytes, display: Display) -> tuple[Image.Image, Extent | None]:
@@ -74,8 +99,10 @@ def _tiff(data: bytes, display: Display) -> tuple[Image.Image, Extent | None]:
             inks = (values[..., :4] >> 8).astype(np.uint8)
             image = Image.frombytes("CMYK", (page.imagewidth, page.imagelength), inks.tobytes())
         else:
-            alpha = values.shape[2] in (2, 4) and tuple(page.extrasamples[-1:]) in ALPHAS
-            image, extent = _image(values, display, alpha=alpha, blend=display.all_channels and page.photometric != RGB)
+            marked = values.shape[2] in (2, 4) and _marks_alpha(page)
+            alpha = marked and (not display.all_channels or _is_alpha(page, values[..., -1]))
+            blend = display.all_channels and (page.photometric != RGB or marked)
+            image, extent = _image(values, display, alpha=alpha, blend=blend)
         if page.photometric == WHITE_IS_ZERO and image.mode == "L":
             image = image.point(lambda level: 255 - level)
         image.info = {ORIENTATION: page.tags.valueof("Orientation", 1), "icc_profile": page.iccprofile}
