@@ -10,9 +10,8 @@ from PIL import Image
 
 from al_engine.data import Ids, Samples
 from al_engine.errors import InputError
-from al_engine.io import ranges
 from al_engine.io.images import decode, extent_of
-from al_engine.io.ranges import OWN_RANGE, Display, Range
+from al_engine.io.ranges import OWN_RANGE, Display, ranges_of
 from al_engine.reading import SHARD_BYTES
 from al_engine.shards import Rows, as_rows
 
@@ -47,15 +46,15 @@ def survey(samples: Samples) -> Survey:
     return Survey(len(samples.ids), int(np.quantile(sides, 0.75, method="higher")), coloured)
 
 
-def measure_ranges(samples: Samples) -> tuple[Range, ...]:
-    """Those of a random part of the pool, which is the same whatever the pool's order."""
-    ids, extents = ranges.shuffled(samples.ids.tolist())[:MAX_MEASURED], {}
-    for number, (sample_id, content) in enumerate(zip(ids, samples.contents(np.array(ids)), strict=True), 1):
+def measure_display(samples: Samples) -> Display:
+    """From a random part of the pool, for a caller who has no ranges of its own."""
+    extents = []
+    for number, content in enumerate(samples.contents(samples.ids[:MAX_MEASURED]), 1):
         if extent := extent_of(content):
-            extents[sample_id] = extent
+            extents.append(extent)
         if number == SURVEYED and not extents:
             break
-    return ranges.ranges_of(extents)
+    return Display(ranges_of(extents))
 
 
 def has_colour(pixels: NDArray[np.uint8]) -> bool:

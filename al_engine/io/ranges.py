@@ -1,16 +1,14 @@
 """How values with more than 8 bits become levels of brightness: by one range for a pool, or by each image's own."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 # Of each number type. So many are enough to tell usual images from outliers.
-MAX_EXTENTS, MAX_EXTREMES = 400, 10
+MAX_EXTENTS = 400
 OUTLIER_SHARE = 0.05
 # Where outliers would leave the rest under an eighth of the levels, the rest end at these.
 ABOVE_DARK_IMAGES, BELOW_BRIGHT_IMAGES, BELOW_HOT_PIXELS = 16, 128, 224
@@ -61,7 +59,7 @@ class Display:
             return cls(all_channels=False)
         return cls(**{**found, "ranges": ranges_from_json(found["ranges"])})
 
-    @cached_property
+    @property
     def key(self) -> str:
         """For the names of what is cached. Empty for a pool without such images."""
         if not self.ranges:
@@ -89,6 +87,10 @@ def range_of(extents: Sequence[Extent]) -> Range:
         return full_range(number_type, high)
     floor = float(np.quantile([extent.low for extent in some], OUTLIER_SHARE, method="lower"))
     usual = float(np.quantile([extent.peak for extent in some], 1 - OUTLIER_SHARE, method="higher"))
+    # What is only a little beyond the usual is no outlier.
+    span = abs(usual - floor)
+    floor = min(extent.low for extent in some if extent.low >= floor - span)
+    usual = max(extent.peak for extent in some if extent.peak <= usual + span)
     peak = max(extent.peak for extent in extents)
     points = {low: 0, high: 255}
     if _squeezed(floor, peak, high):
@@ -101,33 +103,11 @@ def range_of(extents: Sequence[Extent]) -> Range:
     return Range(number_type, values, levels)
 
 
-def ranges_of(extents: Mapping[int, Extent], known: Sequence[Range] = ()) -> tuple[Range, ...]:
-    """A pool's, from its images' extents by id. A `known` range stands for as long as it is nearly right."""
-    fresh = [range_of([extents[pk] for pk in ids]) for ids in _by_type(extents)]
+def ranges_of(extents: Sequence[Extent], known: Sequence[Range] = ()) -> tuple[Range, ...]:
+    """A pool's, from extents in a random order. A `known` range stands for as long as it is nearly right."""
+    number_types = sorted({extent.number_type for extent in extents})
+    fresh = [range_of([extent for extent in extents if extent.number_type == name]) for name in number_types]
     return tuple(next((old for old in known if _alike(old, new)), new) for new in fresh)
-
-
-def thinned(extents: Mapping[int, Extent]) -> dict[int, Extent]:
-    """All that `ranges_of` looks at, now or after more are added: a random few, the darkest and the brightest."""
-    kept = []
-    for ids in _by_type(extents):
-        kept += ids[:MAX_EXTENTS]
-        kept += sorted(ids, key=lambda pk: extents[pk].low)[:MAX_EXTREMES]
-        kept += sorted(ids, key=lambda pk: extents[pk].peak)[-MAX_EXTREMES:]
-        kept += sorted(ids, key=lambda pk: extents[pk].high)[-MAX_EXTREMES:]
-    return {pk: extents[pk] for pk in kept}
-
-
-def shuffled(ids: Iterable[int]) -> list[int]:
-    """In a random order that is the same whichever others are among them."""
-    return sorted(ids, key=lambda pk: hashlib.blake2b(b"%d" % pk, digest_size=8).digest())
-
-
-def _by_type(extents: Mapping[int, Extent]) -> list[list[int]]:
-    groups = defaultdict(list)
-    for pk in shuffled(extents):
-        groups[extents[pk].number_type].append(pk)
-    return [groups[name] for name in sorted(groups)]
 
 
 def _squeezed(start: float, end: float, outlier: float) -> bool:

@@ -39,7 +39,7 @@ def insert(
     fields `replacing` is overwritten.
     """
     connection = connections[DEFAULT_DB_ALIAS]
-    constant, target = _layout(model, tuple(fields))
+    constant, target = _layout(model, tuple(fields), tuple(shared))
     tail = tuple(
         field.get_db_prep_save(shared[field.attname] if field.attname in shared else field.get_default(), connection)
         for field in constant
@@ -123,9 +123,10 @@ def _change(statement: str, values: list[Any], ids: Collection[int]) -> int:
 
 
 @cache
-def _layout(model: type[models.Model], fields: tuple[str, ...]) -> tuple[list[Any], str]:
-    """The fields that aren't among `fields`, and the table with all of the columns."""
+def _layout(model: type[models.Model], fields: tuple[str, ...], shared: tuple[str, ...]) -> tuple[list[Any], str]:
+    """The other fields that need a value, and the table with all of those columns."""
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     constant = [field for name, field in by_name.items() if name not in fields and not field.primary_key]
+    constant = [field for field in constant if field.attname in shared or field.has_default() or not field.null]
     columns = [field.column for field in (*(by_name[name] for name in fields), *constant)]
     return constant, '{} ("{}")'.format(model._meta.db_table, '", "'.join(map(str, columns)))

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -16,11 +17,10 @@ from pickwise.api.base import FileView, PageQuery, PoolView, Serializer, page_of
 from pickwise.api.showing import ShownSerializer, shown
 from pickwise.labeling import browsing, copies, rankings
 from pickwise.learning import erasing, status
-from pickwise.pools import kinds, previews
+from pickwise.pools import kinds, originals, previews
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Role, Sample, Source
-from pickwise.storage import storage
 
 
 class FilterQuery(Serializer):
@@ -164,7 +164,13 @@ class Similar(PoolView):
         return Response(described(Classes(self.pool), found, self.origin))
 
 
-class Image(FileView):
+class StoredFileView(FileView):
+    def handle_exception(self, exc: Exception) -> Response:
+        lost = isinstance(exc, originals.LostOriginalError)
+        return super().handle_exception(NotFound(str(exc)) if lost else exc)
+
+
+class Image(StoredFileView):
     roles = {"GET": Role.ANNOTATOR}
 
     @extend_schema(parameters=[SizeQuery], responses={(200, "image/*"): OpenApiTypes.BINARY})
@@ -172,7 +178,9 @@ class Image(FileView):
         """The sample in a format that browsers show."""
         sample = get_object_or_404(self.pool.samples.exclude(file=""), pk=id)
         data, content_type = previews.preview(self.pool, sample, self.query(SizeQuery)["size"])
-        return HttpResponse(data, content_type, headers={"Cache-Control": "private, max-age=3600"})
+        # Under any other URL, the image changes when the pool's range does.
+        lasts = request.query_params.get("v") == previews.version(sample, self.pool.display.key)
+        return HttpResponse(data, content_type, headers={"Cache-Control": f"private, max-age={3600 * lasts}"})
 
 
 class Content(FileView):
@@ -187,7 +195,7 @@ class Content(FileView):
         return HttpResponse(get_object_or_404(self.pool.contents, sample=id).text, kinds.of(self.pool).content_type)
 
 
-class Original(FileView):
+class Original(StoredFileView):
     roles = {"GET": Role.REVIEWER}
 
     @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
@@ -195,7 +203,7 @@ class Original(FileView):
         """An image byte for byte as it was added, a text in UTF-8, or a row as JSON."""
         sample = get_object_or_404(self.pool.samples, pk=id)
         name = PurePosixPath(sample.key).name.removesuffix(suffix := kinds.of(self.pool).suffix) + suffix
-        file = storage.open(sample.file) if sample.file else BytesIO(sample.content.text.encode())
+        file = BytesIO(originals.read(sample.key, sample.file) if sample.file else sample.content.text.encode())
         return FileResponse(file, as_attachment=True, filename=name, content_type="application/octet-stream")
 
 

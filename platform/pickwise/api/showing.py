@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from pickwise.api.base import Serializer
 from pickwise.labeling import rankings
-from pickwise.pools import kinds
+from pickwise.pools import kinds, previews
 from pickwise.pools.models import Pool, Sample
 
 # A page gets this much of a long text with the queue, which is more than a screen shows, and fetches the rest.
@@ -39,7 +39,7 @@ def shown(
     pool: Pool, samples: Sequence[Sample], origin: str = "", suggested: Sequence[int | None] = ()
 ) -> list[dict[str, Any]]:
     """Pages have no `origin`. `suggested` has the class that is suggested for each sample, if any may be seen."""
-    kind = kinds.of(pool)
+    kind, display_key = kinds.of(pool), pool.display.key
     # Written out, as `reverse` would take a large share of the time of a page of thumbnails.
     top = f"{origin}/api/v1/pools/{quote(pool.slug)}/samples"
     texts = kind.texts([sample.pk for sample in samples])
@@ -47,8 +47,7 @@ def shown(
         {
             "id": sample.pk,
             "key": sample.key,
-            # The digest keeps a browser's cache from showing what had this id in another installation.
-            "url": f"{top}/{sample.pk}/{kind.address}/?v={sample.digest[:12]}",
+            "url": f"{top}/{sample.pk}/{kind.address}/?v={previews.version(sample, display_key)}",
             **({"width": sample.width, "height": sample.height} if kind.in_files else {}),
             **(kind.fields(pool, texts[sample.pk]) if sample.pk in texts else {}),
         }

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from django.core.files import File
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from al_engine.data import Progress, unreported
@@ -26,6 +26,8 @@ from pickwise.storage import storage
 
 Members = Iterator[tuple[tarfile.TarInfo, IO[bytes]]]
 LARGEST_IN_MEMORY = 64 * 2**20
+# PostgreSQL's code for it. Before 0.3.0, keys were limited only in characters.
+LIMIT_EXCEEDED = "54000"
 
 
 def restore_backup(path: Path, *, reuse_storage: bool = False, progress: Progress = unreported) -> None:
@@ -101,12 +103,24 @@ def _fill(tables: dict[str, rows.Table], members: Members, last_ids: dict[str, i
         for member, content in members:
             if member.name.startswith(ROWS):
                 chunk = _json(content)
-                rows.write(tables[member.name.split("/")[1]], chunk["columns"], chunk["rows"])
+                _write_rows(tables[member.name.split("/")[1]], chunk)
             else:
                 _put(member, content, reuse_storage)
         for name, last in last_ids.items():
             if last:
                 rows.set_last_id(tables[name], last)
+
+
+def _write_rows(table: rows.Table, chunk: Any) -> None:
+    try:
+        rows.write(table, chunk["columns"], chunk["rows"])
+    except OperationalError as error:
+        if getattr(error.__cause__, "sqlstate", "") != LIMIT_EXCEEDED:
+            raise
+        raise InputError(
+            "The backup has a sample whose key is too long for PostgreSQL, at about 2,700 bytes or more. Nothing was "
+            "restored. Restore it into SQLite, or delete that sample and make another backup."
+        ) from error
 
 
 def _put(member: tarfile.TarInfo, content: IO[bytes], reuse_storage: bool) -> None:

@@ -10,6 +10,7 @@ from django.db.migrations.loader import MigrationLoader
 
 from al_engine.errors import InputError
 from pickwise import home
+from pickwise.pools import brightness
 
 Migration = tuple[str, str]
 # Any number, as long as it stays the same.
@@ -59,6 +60,8 @@ def migrate(targets: Collection[Migration] | None = None) -> None:
     executor = MigrationExecutor(connection)
     wanted = executor.loader.graph.leaf_nodes() if targets is None else list(dict(sorted(targets)).items())
     executor.migrate(wanted)
+    if targets is None:
+        brightness.measure_earlier_pools()
 
 
 def drop_tables() -> None:

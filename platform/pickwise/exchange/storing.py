@@ -22,7 +22,8 @@ from pickwise.pools.models import Erased, Sample
 from pickwise.pools.samples import NewSample, add_samples
 from pickwise.storage import storage
 
-LONGEST_KEY = 1024
+# An entry of PostgreSQL's index holds 2,704 bytes.
+LONGEST_KEY, MAX_KEY_BYTES = 1024, 2600
 # Batches grow while they are quick, so that small files share a commit and an interruption loses little.
 FIRST_BATCH, LARGEST_BATCH, QUICK_SECONDS = 128, 2048, 1.0
 HELD_BYTES = 128 * 2**20
@@ -72,8 +73,11 @@ def add_entries(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[
 
 
 def key_problem(key: str) -> str:
-    fits = key.strip() and len(key) <= LONGEST_KEY and not UNSTORABLE.search(key)
-    return "" if fits else f"A key has from 1 to {LONGEST_KEY:,} characters, and no NUL."
+    if not key.strip() or len(key) > LONGEST_KEY or UNSTORABLE.search(key):
+        return f"A key has from 1 to {LONGEST_KEY:,} characters, and no NUL."
+    if (size := len(key.encode())) > MAX_KEY_BYTES:
+        return f"A key takes at most {MAX_KEY_BYTES:,} bytes in UTF-8, and this one takes {size:,}."
+    return ""
 
 
 def _take(entries: Iterator[Entry], size: int) -> list[Entry]:
@@ -113,11 +117,11 @@ def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) ->
             raise InputError(CONFLICT)
         if erased and Erased.fingerprint_of(key, digest) in erased:
             raise InputError(DELETED)
-        width, height, _ = images.check(data)
+        width, height, extent = images.check(data)
     except InputError as error:
         return Checked(key, len(data), reason=str(error))
     file = _store(f"{storage_prefix}/samples/{digest[:2]}/{digest}", data)
-    return Checked(key, len(data), NewSample(key, digest, file, width, height))
+    return Checked(key, len(data), NewSample(key, digest, file, width, height, extent=extent))
 
 
 def _store(name: str, data: bytes) -> str:
@@ -130,10 +134,9 @@ def _store(name: str, data: bytes) -> str:
 
 
 def _restore(name: str, data: bytes) -> None:
-    """Put back an original that storage has lost, as it may in a power cut."""
-    if not storage.exists(name) or storage.size(name) != len(data):
-        storage.delete(name)
-        storage.save(name, ContentFile(data))
+    """Put back an original that storage has lost or damaged, as it may in a power cut."""
+    if not storage.holds(name, data):
+        storage.write(name, data)
 
 
 def _commit(tally: Tally, checked: list[Checked]) -> list[tuple[str, bool]]:

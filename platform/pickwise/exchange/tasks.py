@@ -6,6 +6,8 @@ from pickwise.exchange import labels, metadata, reports, samples, uploads
 from pickwise.exchange.models import Import
 from pickwise.jobs.registry import chore, job
 from pickwise.jobs.running import Attempt
+from pickwise.pools import brightness
+from pickwise.pools.models import Pool
 from pickwise.storage import storage
 
 
@@ -37,4 +39,12 @@ def _import(source: Path, within: Path | None, *, report: Import, **options: Any
         samples.add_path(report=report, source=source, within=within, chosen=chosen, **options)
 
 
+@job("measure-images", queue="files", title="Measuring the images' brightness")
+def measure_images(attempt: Attempt, after: int) -> None:
+    if pool := Pool.objects.filter(pk=attempt.job.pool_id or 0).first():
+        brightness.measure_more(pool, after)
+
+
 chore(uploads.discard_leftovers)
+# In case an upgrade was killed after its last migration.
+chore(brightness.measure_earlier_pools)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from al_engine.io.images import for_browser
+from pickwise.pools import originals
 from pickwise.pools.models import Pool, Sample
 from pickwise.storage import storage
 
@@ -13,19 +14,30 @@ LEAST_CACHED_SIDE = 600
 
 
 def preview(pool: Pool, sample: Sample, size: str) -> tuple[bytes, str]:
-    """The image and its content type, which is also the first line of a cached one."""
+    """The image and its content type. A cached one starts with a line: that type, and its display's key."""
+    display = pool.display
+
+    def convert() -> tuple[bytes, str]:
+        return for_browser(originals.read(sample.key, sample.file), fit=SIZES[size], display=display)
+
     if max(sample.width, sample.height) < LEAST_CACHED_SIDE:
-        return for_browser(storage.read(sample.file), fit=SIZES[size])
+        return convert()
     name = f"{_folder(pool, sample)}/{size}"
     with suppress(FileNotFoundError):
         first_line, _, data = storage.read(name).partition(b"\n")
-        if first_line.startswith(b"image/") and data:
-            return data, first_line.decode()
-    data, content_type = for_browser(storage.read(sample.file), fit=SIZES[size])
+        for content_type in ("image/jpeg", "image/png"):
+            if data and first_line == f"{content_type}{display.key}".encode():
+                return data, content_type
+    data, content_type = convert()
     # People can label on while the storage is full.
     with suppress(OSError):
-        storage.write(name, f"{content_type}\n".encode() + data)
+        storage.write(name, f"{content_type}{display.key}\n".encode() + data)
     return data, content_type
+
+
+def version(sample: Sample, display_key: str) -> str:
+    """For a URL, so that a browser's cache shows neither an earlier range nor another installation's sample."""
+    return sample.digest[:12] + display_key
 
 
 def forget(pool: Pool, sample: Sample) -> None:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from django.db.models import Max, QuerySet
 
+from al_engine.io.ranges import Extent
 from pickwise import bulk
 from pickwise.jobs import queueing
-from pickwise.pools import kinds
+from pickwise.pools import brightness, kinds
 from pickwise.pools.locking import locked
 from pickwise.pools.models import DRAW_RANGE, Content, Pool, Sample
 from pickwise.prepared import prepared
@@ -29,6 +30,7 @@ class NewSample(NamedTuple):
     height: int
     text: str | None = None
     metadata: Mapping[str, str] = {}
+    extent: Extent | None = None
 
 
 @prepared
@@ -50,6 +52,7 @@ def add_samples(*, pool: Pool, samples: Sequence[NewSample]) -> dict[int, NewSam
         searchable = kinds.of(pool).searchable
         if texts := [(pk, new.text, searchable(new.text)) for pk, new in added.items() if new.text is not None]:
             bulk.insert(Content, ("sample_id", "text", "folded"), texts, pool_id=pool.pk)
+        brightness.store_extents((pk, new.extent) for pk, new in added.items() if new.extent)
         count_change(pool, len(added))
     return added
 
@@ -75,6 +78,7 @@ def count_change(pool: Pool, change: int) -> None:
     released = pool.samples.filter(status__in=Sample.Status.values, draw__gte=pool.reserve, draw__lt=before)
     released.filter(role=Sample.Role.AUDIT).update(role=Sample.Role.TRAIN)
     pool.save(update_fields=["sample_count", "samples_version", "reserve"])
+    brightness.update_ranges(pool)
     queueing.ensure("refresh", pool_id=pool.pk, delay=IMPORT_QUIET_SECONDS)
 
 
