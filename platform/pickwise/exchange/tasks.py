@@ -2,7 +2,8 @@ from pathlib import Path
 from typing import Any
 
 from al_engine.io.columns import Columns
-from pickwise.exchange import labels, metadata, reports, samples, uploads
+from pickwise.accounts.models import User
+from pickwise.exchange import labels, metadata, reports, samples, undoing, uploads
 from pickwise.exchange.models import Import
 from pickwise.jobs.registry import chore, job
 from pickwise.jobs.running import Attempt
@@ -43,6 +44,11 @@ def _import(source: Path, within: Path | None, *, report: Import, **options: Any
 def measure_images(attempt: Attempt, after: int) -> None:
     if pool := Pool.objects.filter(pk=attempt.job.pool_id or 0).first():
         brightness.measure_more(pool, after)
+
+
+@job("undo-import", queue="files", title="Undoing an import")
+def undo_import(attempt: Attempt, *, report_id: int, user_id: int, via: str) -> None:
+    undoing.Undo(attempt, Import.objects.get(pk=report_id), User.objects.get(pk=user_id), via).run()
 
 
 chore(uploads.discard_leftovers)
