@@ -117,6 +117,7 @@ urlpatterns = [
     path("imports/", imports.Imports.as_view(), name="imports"),
     path("imports/preview/", columns.Preview.as_view(), name="import-preview"),
     path("imports/<id:id>/", imports.OneImport.as_view(), name="import"),
+    path("imports/<id:id>/undo/", imports.UndoImport.as_view(), name="import-undo"),
     path("imports/<id:id>/notes/", imports.Notes.as_view(), name="import-notes"),
     path("imports/<id:id>/notes.csv", exports.NotesCsv.as_view(), name="import-notes-csv"),
     path("export.csv", exports.ExportCsv.as_view(), name="export-csv"),
