@@ -1,11 +1,16 @@
+import { byId, h } from "./dom.js";
+
 const LIVE_MS = 2000;
+const PATIENCE_MS = 15000;
 let latest = 0;
 
-/** Fetches this page again, and swaps in each part that is marked data-refresh. */
+/** Fetches this page again, and swaps in each part that is marked data-refresh. If it can't, returns why. */
 export async function refresh() {
   const turn = ++latest;
-  const response = await fetch(location.href).catch(() => null);
-  if (!response?.ok || response.redirected) return;
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => null);
+  if (!response) return "The server can't be reached.";
+  if (response.redirected) return "You have been signed out.";
+  if (!response.ok) return response.status < 500 ? "This page is no longer open to you." : "The server is down, or can't use its database or storage.";
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (turn !== latest) return;
   for (const part of document.querySelectorAll("[data-refresh]")) {
@@ -27,9 +32,20 @@ function morph(old, fresh) {
   olds.slice(freshes.length).forEach((child) => child.remove());
 }
 
-export function keepLive() {
+/** A page that has stopped being live says so. A part with data-live="only" is hidden, as it would mislead. */
+function showStale(why, since) {
+  const message = why && `${why} This page was last updated at ${since.toLocaleTimeString()}.`;
+  if (byId("stale")?.textContent === message) return;
+  byId("stale")?.remove();
+  if (why) document.querySelector("main").prepend(h("p", { id: "stale", class: "problem", role: "alert" }, message));
+  for (const part of document.querySelectorAll('[data-live="only"]')) part.hidden = Boolean(why);
+}
+
+export function keepLive(updated = new Date()) {
   setTimeout(async () => {
-    if (!document.hidden) await refresh().catch(() => {});
-    keepLive();
+    if (document.hidden) return keepLive(updated);
+    const why = await refresh().catch(() => "The server can't be reached.");
+    showStale(why, updated);
+    keepLive(why ? updated : new Date());
   }, LIVE_MS);
 }
