@@ -110,14 +110,14 @@ def test_a_reviewers_decision_stands_against_later_answers(pool, ann):
     assert state(pool) == ("done", "dog", "human")
 
 
-def test_a_former_name_still_works_and_a_retired_class_takes_only_late_page_work(pool, ann):
+def test_a_former_name_still_works_and_a_retired_class_takes_no_labels(pool, ann):
     cat = pool.classes.get(name="cat")
     change_class(label_class=cat, name="feline")
     assert by_api(pool, ann, Row(key="0.png", label="cat")).accepted == 1
     assert state(pool) == ("done", "feline", "imported")
     change_class(label_class=cat, retired=True)
     assert "retired" in by_api(pool, ann, Row(key="1.png", label="feline")).rejected[0]
-    assert on_page(pool, ann, Row(key="1.png", label=cat.pk)).accepted == 1
+    assert on_page(pool, ann, Row(key="1.png", label=cat.pk)).rejected == {0: "The class 'feline' is retired."}
     assert state(pool) == ("done", "feline", "imported")
 
 
