@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pickwise.jobs import running
 from pickwise.jobs.models import Job, Worker
+from pickwise.jobs.worker import announce
 from tests.factories import answer, api_for, browser_for, make_pool, make_user
 
 pytestmark = pytest.mark.django_db
@@ -31,6 +32,36 @@ def test_the_page_says_which_workers_are_missing_and_what_the_others_do():
         assert words in page
     queues = admin.get("/api/v1/status/").json()["queues"]
     assert [(queue["workers"], queue["running"]) for queue in queues] == [(0, 0), (1, 1), (0, 0)]
+
+
+def test_a_worker_that_keeps_crashing_is_not_healthy_until_it_has_lasted():
+    admin = browser_for(make_user("ada", admin=True))
+
+    def seen():
+        (found,) = admin.get("/api/v1/status/").json()["workers"]
+        return found["alive"], found["crashes"], "keeps crashing" in admin.get("/status/").text
+
+    for expected in ((True, 0, False), (True, 1, False), (False, 2, True)):
+        announce("seat", "gpu-box", ["train"])
+        assert seen() == expected
+    for minutes, expected in ((2, (True, 2, True)), (20, (True, 0, False))):
+        Worker.objects.update(started_at=timezone.now() - timedelta(minutes=minutes))
+        assert seen() == expected
+
+
+def test_workers_that_get_no_messages_are_not_called_healthy():
+    make_pool()
+    admin, earlier = browser_for(make_user("ada", admin=True)), timezone.now() - timedelta(minutes=5)
+    worker(["rank"])
+    Worker.objects.update(started_at=earlier)
+    assert "no worker takes them" not in admin.get("/status/").text
+    Job.objects.update(run_after=earlier)
+    assert "in the rank queue, yet no worker takes them" in admin.get("/status/").text
+
+
+def test_a_long_account_of_a_device_is_shown_whole():
+    worker(["train"], device=(device := "CPU\nThe GPU was passed over: " + "its driver is too old. " * 20))
+    assert f'<td class="prose">{device}</td>' in browser_for(make_user("ada", admin=True)).get("/status/").text
 
 
 def test_metrics_count_requests_labels_and_queues(client, settings):

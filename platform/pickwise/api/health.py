@@ -10,8 +10,11 @@ from pickwise.jobs import health
 class WorkerSerializer(Serializer):
     host = serializers.CharField()
     queues = serializers.ListField(child=serializers.CharField())
-    device = serializers.CharField(allow_blank=True, help_text="What it trains on.")
-    alive = serializers.BooleanField(source="is_alive")
+    device = serializers.CharField(
+        allow_blank=True, help_text="What it trains on, and why any other device was passed over."
+    )
+    alive = serializers.BooleanField(source="is_alive", help_text="False if it is silent, or keeps crashing.")
+    crashes = serializers.IntegerField(source="recent_crashes", help_text="In a row, the last within 15 minutes.")
     started_at = serializers.DateTimeField()
     seen_at = serializers.DateTimeField()
 
@@ -22,6 +25,7 @@ class JobQueueSerializer(Serializer):
     running = serializers.IntegerField()
     waiting = serializers.IntegerField()
     since = serializers.DateTimeField(allow_null=True, help_text="When the oldest of those waiting became due.")
+    stalled = serializers.BooleanField(help_text="Jobs have waited for a minute, and its workers have taken none.")
 
 
 class StatusSerializer(Serializer):

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.db import connection
 
 from pickwise import home
-from pickwise.jobs import registry, sweeper
+from pickwise.jobs import registry, sweeper, upgrade_copies
 from pickwise.storage import storage
 
 # The first round waits, so that it doesn't slow the start.
@@ -32,8 +32,10 @@ def start(*, shared: bool) -> None:
 def tidy(*, shared: bool) -> None:
     """This machine's own files, and with `shared` the database and the storage too."""
     chores: list[Callable[[], object]] = [home.clear_empty_seats, storage.discard_idle_copies]
+    chores.append(upgrade_copies.discard_outdated)
     if shared:
-        chores += [sweeper.clear_out, lambda: call_command("clearsessions"), *registry.chores()]
+        chores += [sweeper.clear_out, upgrade_copies.forget_old_erasures]
+        chores += [lambda: call_command("clearsessions"), *registry.chores()]
     for chore in chores:
         try:
             chore()

@@ -65,20 +65,48 @@ class Worker(models.Model):
     """A worker process, as it last described itself."""
 
     HEARTBEAT = timedelta(seconds=5)
+    # One that crashed is trusted again once it has lasted PROBATION, and its crashes are forgotten after STEADY.
+    PROBATION, STEADY = timedelta(minutes=1), timedelta(minutes=15)
 
     name = models.CharField(max_length=200, unique=True)
     host = models.CharField(max_length=255)
     queues = models.JSONField()
-    device = models.CharField(max_length=200, blank=True)
+    # What it trains on, and why any other device was passed over. It may have several lines.
+    device = models.TextField(blank=True)
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()
+    # How often in a row its process ended without saying so, the last time just before `started_at`.
+    crashes = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return self.name
 
     @property
+    def is_silent(self) -> bool:
+        return self.seen_at <= timezone.now() - 4 * self.HEARTBEAT
+
+    @property
+    def recent_crashes(self) -> int:
+        return self.crashes if self.started_at > timezone.now() - self.STEADY else 0
+
+    @property
+    def keeps_crashing(self) -> bool:
+        return self.recent_crashes > 1
+
+    @property
     def is_alive(self) -> bool:
-        return self.seen_at > timezone.now() - 4 * self.HEARTBEAT
+        """One that keeps crashing is heard from at each start, which doesn't show that it works."""
+        return not (self.is_silent or (self.keeps_crashing and self.seen_at - self.started_at < self.PROBATION))
+
+
+class Erasure(models.Model):
+    """When something was deleted for good, and since when it had been there. See `upgrade_copies`."""
+
+    added_at = models.DateTimeField()
+    erased_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Erasure {self.pk}"
 
 
 class Message(models.Model):

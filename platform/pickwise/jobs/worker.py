@@ -34,11 +34,9 @@ logger = logging.getLogger(__name__)
 def work(queues: Sequence[str], *, prepare: Callable[[Sequence[str]], str]) -> None:
     """`prepare` may take seconds, and returns the worker's device."""
     name, host = _name(), socket.gethostname()
-    # Whoever had this name before is dead, so its jobs needn't wait to fall silent.
-    sweeper.recover(Job.objects.filter(worker=name))
-    facts = {"host": host, "queues": list(queues), "device": "", "started_at": timezone.now()}
+    facts = announce(name, host, queues)
     threading.Thread(target=_keep_sweeping, args=(name, facts), daemon=True).start()
-    facts["device"] = prepare(queues)[:200]
+    facts["device"] = prepare(queues)
     chores.start(shared="files" in queues)
 
     @app.task(name=RUN_JOB)
@@ -61,6 +59,18 @@ def work(queues: Sequence[str], *, prepare: Callable[[Sequence[str]], str]) -> N
         without_mingle=True,
         without_heartbeat=True,
     ).start()
+
+
+def announce(name: str, host: str, queues: Sequence[str]) -> dict[str, Any]:
+    """Take over the name, and return the facts that each heartbeat writes."""
+    # Whoever had this name before is dead, so its jobs needn't wait to fall silent.
+    sweeper.recover(Job.objects.filter(worker=name))
+    # One that stops in good order takes its row with it.
+    before = Worker.objects.filter(name=name).first()
+    crashes = before.recent_crashes + 1 if before else 0
+    facts = {"host": host, "queues": list(queues), "device": "", "started_at": timezone.now(), "crashes": crashes}
+    _beat(name, facts)
+    return facts
 
 
 def hand_back() -> None:
@@ -102,6 +112,12 @@ def _drained_until(queues: Sequence[str]) -> datetime:
     return max(in_hand) if len(in_hand) >= _at_once(queues) else timezone.now()
 
 
+def _beat(name: str, facts: dict[str, Any]) -> None:
+    # Not in a transaction, in which a worker of low priority could keep everyone else waiting.
+    if not Worker.objects.filter(name=name).update(seen_at=timezone.now(), **facts):
+        Worker.objects.create(name=name, seen_at=timezone.now(), **facts)
+
+
 def _keep_sweeping(name: str, facts: dict[str, Any]) -> None:
     swept = steady_since = 0.0
     seen: datetime | None = None
@@ -111,9 +127,7 @@ def _keep_sweeping(name: str, facts: dict[str, Any]) -> None:
                 steady_since = time.time()
             if seen is None or timezone.now() - seen > Worker.HEARTBEAT:
                 seen = timezone.now()
-                # Not in a transaction, in which a worker of low priority could keep everyone else waiting.
-                if not Worker.objects.filter(name=name).update(seen_at=seen, **facts):
-                    Worker.objects.create(name=name, seen_at=seen, **facts)
+                _beat(name, facts)
             drained = dict.fromkeys(facts["queues"], _drained_until(facts["queues"]))
             sweeper.sweep(judge_silence=time.time() - steady_since > GRACE_SECONDS, drained=drained)
             swept = time.time()

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from al_engine.errors import InputError
 from pickwise.accounts.models import Invitation
-from pickwise.jobs import queueing
+from pickwise.jobs import queueing, upgrade_copies
 from pickwise.jobs.models import LIVE, Job
 from pickwise.learning.models import ModelVersion
 from pickwise.pools import batches, pools
@@ -78,6 +78,7 @@ def delete_pool(*, pool: Pool) -> None:
         pool.members.all().delete()
         # No pool's own slug has a colon.
         Pool.objects.filter(pk=pool.pk).update(deleted=True, slug=f"deleted:{pool.pk}")
+        upgrade_copies.record_erasure(added_at=pool.created_at)
         for delay in (0, STRAGGLERS_SECONDS):
             queueing.enqueue("remove-files", folder=pool.storage_prefix, delay=delay)
         rest = batches.begin("remove-pool", pool=pool)

@@ -6,7 +6,7 @@ import numpy as np
 
 from al_engine import features
 from pickwise.accounts.models import User
-from pickwise.jobs import queueing
+from pickwise.jobs import queueing, upgrade_copies
 from pickwise.labeling import log
 from pickwise.labeling.models import Action, Via
 from pickwise.learning import engine_files
@@ -20,7 +20,7 @@ from pickwise.storage import storage
 
 def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
     """The log keeps its events, with only the sample's id. Notes go, since they may describe it."""
-    with locked(pool, even_archived=True):
+    with locked(pool):
         if not Sample.objects.filter(pk=sample.pk).delete()[0]:
             return
         sample.answers.all().delete()
@@ -30,6 +30,7 @@ def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
         pool.erased.create(fingerprint=Erased.fingerprint_of(sample.key, sample.digest))
         log.note(pool, user, Action.DELETE, via, sample_id=sample.pk)
         samples.count_change(pool, -1)
+        upgrade_copies.record_erasure(added_at=sample.created_at)
         sample_erased.send(Sample, pool=pool, sample=sample)
         if sample.label_id:
             ModelVersion.objects.filter(pool=pool).update(stale=True)

@@ -21,9 +21,10 @@ def status(user: User) -> Context:
     found = health.now()
     failures = list(Job.objects.filter(state=Job.State.FAILED).order_by("-finished_at")[:FAILURES_SHOWN])
     jobs = [*failures, *found.set_back, *(job for _, running in found.workers for job in running)]
-    pools = Pool.objects.in_bulk({job.pool_id for job in jobs})
-    for job in jobs:
-        vars(job)["in_pool"] = pools.get(job.pool_id)
+    pool_ids = [job.pool_id or job.arguments.get("pool_id") for job in jobs]
+    pools = Pool.objects.in_bulk(set(pool_ids))
+    for job, pool_id in zip(jobs, pool_ids, strict=True):
+        vars(job)["in_pool"] = pools.get(pool_id)
     in_folder = settings.MEDIA_ROOT and Path(settings.MEDIA_ROOT).exists()
     return {
         "health": found,
