@@ -1,14 +1,44 @@
 """Every error of the API has one shape: {"error": {"code", "message", "fields"}}."""
 
-from collections.abc import Iterator
+import re
 from typing import Any
 
-from django.core.exceptions import PermissionDenied, SuspiciousOperation
+from django.conf import settings
+from django.core.exceptions import (
+    PermissionDenied,
+    RequestDataTooBig,
+    SuspiciousOperation,
+    TooManyFieldsSent,
+    TooManyFilesSent,
+)
 from django.http import Http404
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
+from pickwise.validation import by_place, for_people
+
+# Django's and DRF's refusals of a whole request, by how they start. Pages show these too.
+REFUSALS = {
+    r"CSRF Failed: (Origin|Referer)": "The server doesn't know this page's address. Behind a proxy, an admin must "
+    "set PICKWISE_HTTPS_PROXY, and have it pass the Host header on.",
+    r"CSRF Failed": "This page has expired. Reload it, and try again.",
+    r"Authentication credentials were not|Invalid token header": "Sign in, or send 'Authorization: Token YOUR_TOKEN'.",
+    r"You do not have permission": "You may not do this.",
+    r"Not found": "There is nothing here.",
+    r'Method "(\w+)" not allowed': r"This address takes no \1 request.",
+    r"Could not satisfy the request Accept": "The reply is JSON, which the request's Accept header rules out.",
+    r"Unsupported media type": "Send the body as JSON, with 'Content-Type: application/json'.",
+    r"Request was throttled\D*(\d*)": r"You have sent too many requests. Try again in \1 s.",
+    r"JSON parse error - (.*)": r"The body isn't valid JSON. \1",
+    r"Multipart form parse error": "The upload is incomplete or damaged. Send it again.",
+}
+TOO_MUCH: dict[type[Exception], str] = {
+    TooManyFilesSent: f"Send at most {settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files at a time.",
+    TooManyFieldsSent: f"Send at most {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields at a time.",
+    RequestDataTooBig: f"A form's fields can have at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB in all.",
+}
+NOUNS = {"LabelClass": "class", "Content": "sample", "Tuning": "search"}
 
 
 class ErrorDetailSerializer(serializers.Serializer[Any]):
@@ -36,7 +66,9 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     # This module is read while DRF's views load their settings.
     from rest_framework.views import exception_handler
 
-    if isinstance(error, InputError | SuspiciousOperation):
+    if isinstance(error, SuspiciousOperation):
+        error = exceptions.ParseError(TOO_MUCH.get(type(error), "This request can't be read."), code="invalid")
+    elif isinstance(error, InputError):
         error = exceptions.ParseError(str(error), code="invalid")
     elif isinstance(error, Http404):
         error = exceptions.NotFound(str(error) or None)
@@ -46,19 +78,20 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if response is None or not isinstance(error, exceptions.APIException):
         return None
     if isinstance(error, exceptions.ValidationError):
-        fields = dict(_flatten(error.detail))
-        message = " ".join(f"{name}: {said}" if name else said for name, said in list(fields.items())[:5])
-        response.data = body("invalid", message, fields)
+        fields = dict(by_place(error.detail))
+        first = dict(list(fields.items())[:5])
+        for_programs = " ".join(f"{name}: {said}" if name else said for name, said in first.items())
+        on_page = "X-Page-User" in context["request"].headers
+        response.data = body("invalid", for_people(first) if on_page else for_programs, fields)
     else:
-        response.data = body(str(error.get_codes()), str(error.detail))
+        response.data = body(str(error.get_codes()), _reworded(str(error.detail)))
     return response
 
 
-def _flatten(detail: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-    if isinstance(detail, dict):
-        for name, inner in detail.items():
-            yield from _flatten(inner, path if name == "non_field_errors" else (*path, str(name)))
-    elif isinstance(detail, list) and not all(isinstance(inner, str) for inner in detail):
-        yield from _flatten(dict(enumerate(detail)), path)
-    elif detail:
-        yield ".".join(path), detail if isinstance(detail, str) else " ".join(detail)
+def _reworded(message: str) -> str:
+    if missing := re.fullmatch(r"No (\w+) matches the given query\.", message):
+        return f"There is no such {NOUNS.get(missing[1], missing[1].lower())} here. It may have been deleted."
+    for pattern, words in REFUSALS.items():
+        if found := re.match(pattern, message):
+            return found.expand(words)
+    return message
