@@ -37,6 +37,7 @@ RULES = {
     "manager": """GET classes, GET members, GET settings, GET data, GET import, GET api:import-notes-csv,
         PATCH api:pool, DELETE api:pool, POST api:samples, PATCH api:sample, DELETE api:sample, POST api:label-copies,
         POST api:classes, PATCH api:class, POST api:merge, DELETE api:merge, GET api:members, PUT api:member,
+        POST api:members,
         DELETE api:member, POST api:pool-invitations, DELETE api:invitation, GET api:jobs, GET api:job,
         POST api:cancel-job, POST api:retrain, GET api:imports, POST api:imports, POST api:import-preview,
         GET api:import, GET api:import-notes,
@@ -46,7 +47,7 @@ RULES = {
         POST api:cancel-tuning, POST api:undo-tuning,
         DELETE api:model-labels, GET api:model, POST api:model""",
     "admin": """GET status, GET api:status, GET metrics,
-        GET new-pool, GET people, POST api:pools, GET api:users, PATCH api:user, POST api:reset,
+        GET new-pool, GET people, POST api:pools, GET api:users, PATCH api:user, POST api:reset, POST api:revoke,
         POST api:invitations""",
 }
 LEAST = {tuple(rule.split()): visitor for visitor, rules in RULES.items() for rule in rules.split(",")}

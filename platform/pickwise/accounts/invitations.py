@@ -15,6 +15,8 @@ LIFETIME = timedelta(days=7)
 def invite(*, by: User | None, admin: bool = False, user: User | None = None) -> tuple[Invitation, str]:
     """An invitation and the secret of its link. With `user`, the link resets that user's password."""
     secret = new_secret()
+    if user and not user.is_active:
+        raise InputError(f"{user.username} is deactivated. Reactivate them first.")
     if user:
         Invitation.objects.filter(user=user).delete()
     invitation = Invitation.objects.create(
@@ -40,9 +42,21 @@ def find(secret: str) -> Invitation | None:
 
 @transaction.atomic
 def accept(*, invitation: Invitation, username: str, password: str) -> User:
-    if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
-        raise InputError("This link has been used already.")
+    _use_up(invitation)
     if invitation.user is None:
         return users.create_user(username=username, password=password, admin=invitation.makes_admin)
     users.set_password(user=invitation.user, password=password)
     return invitation.user
+
+
+@transaction.atomic
+def accept_as(*, invitation: Invitation, user: User) -> None:
+    """For someone who has an account."""
+    _use_up(invitation)
+    if invitation.makes_admin:
+        users.change_user(user=user, admin=True)
+
+
+def _use_up(invitation: Invitation) -> None:
+    if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+        raise InputError("This link has been used already.")

@@ -1,5 +1,9 @@
+from typing import Any
+
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import AbstractUser
-from django.db import models
+from django.contrib.sessions.models import Session
+from django.db import models, transaction
 from django.utils import timezone
 
 
@@ -9,6 +13,23 @@ class User(AbstractUser):
     @property
     def is_admin(self) -> bool:
         return self.is_superuser
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        # Here, so that it holds for Django's `changepassword` too.
+        is_reset = self.pk is not None and getattr(self, "_password", None) is not None
+        with transaction.atomic():
+            super().save(**options)
+            if is_reset:
+                self.revoke_access()
+
+    @transaction.atomic
+    def revoke_access(self) -> None:
+        """End, for good, every way in but the password: sessions, tokens, and links made for or by this user."""
+        self.tokens.all().delete()
+        Invitation.objects.filter(models.Q(user=self) | models.Q(created_by=self)).delete()
+        for session in Session.objects.filter(expire_date__gt=timezone.now()):
+            if session.get_decoded().get(SESSION_KEY) == str(self.pk):
+                session.delete()
 
 
 class Token(models.Model):

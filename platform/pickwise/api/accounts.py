@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib.auth import update_session_auth_hash
+from django.http import Http404
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
@@ -41,6 +42,10 @@ class NewTokenSerializer(TokenSerializer):
         fields = [*TokenSerializer.Meta.fields, "token"]
 
 
+class TokenQuery(Serializer):
+    user = serializers.CharField(required=False, help_text="For an admin: whose to list, in place of your own.")
+
+
 class InvitationSerializer(Serializer):
     id = serializers.IntegerField(read_only=True)
     admin = serializers.BooleanField(source="makes_admin", default=False)
@@ -55,6 +60,13 @@ def link(origin: str, invitation: Invitation, secret: str) -> dict[str, Any]:
     return {**InvitationSerializer(invitation).data, "url": origin + reverse("join", args=[secret])}
 
 
+def user_or_404(username: str) -> User:
+    try:
+        return users.user_named(username)
+    except InputError as error:
+        raise Http404(str(error)) from None
+
+
 class Me(View):
     @extend_schema(responses=UserSerializer)
     def get(self, request: Request) -> Response:
@@ -64,7 +76,7 @@ class Me(View):
 class Password(View):
     @extend_schema(request=PasswordSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
-        """Change your password, which signs your other browsers out."""
+        """Change your password. That revokes your tokens and links, and signs your other browsers out."""
         body = self.body(PasswordSerializer)
         if not self.user.check_password(body["current_password"]):
             raise InputError("That isn't your current password.")
@@ -75,20 +87,26 @@ class Password(View):
 
 
 class Tokens(View):
-    @extend_schema(responses=TokenSerializer(many=True))
+    @extend_schema(parameters=[TokenQuery], responses=TokenSerializer(many=True))
     def get(self, request: Request) -> Response:
-        return Response(TokenSerializer(self.user.tokens.order_by("pk"), many=True).data)
+        owner = self.user
+        if username := self.query(TokenQuery).get("user"):
+            self.require_admin()
+            owner = user_or_404(username)
+        return Response(TokenSerializer(owner.tokens.order_by("pk"), many=True).data)
 
     @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
-        token, secret = tokens.create_token(user=self.user, name=self.body(TokenSerializer)["name"])
+        with users.still_trusted(self.user):
+            token, secret = tokens.create_token(user=self.user, name=self.body(TokenSerializer)["name"])
         return Response({**TokenSerializer(token).data, "token": secret}, status=201)
 
 
 class OneToken(View):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: int) -> Response:
-        get_object_or_404(self.user.tokens, pk=id).delete()
+        """Revoke a token of your own or, as an admin, anyone's."""
+        get_object_or_404(Token.objects.all() if self.user.is_admin else self.user.tokens.all(), pk=id).delete()
         return Response(status=204)
 
 
@@ -106,8 +124,8 @@ class Users(AdminView):
 class OneUser(AdminView):
     @extend_schema(request=UserSerializer, responses=UserSerializer)
     def patch(self, request: Request, username: str) -> Response:
-        """A deactivated user can't sign in or use a token. Their labels stay."""
-        user, body = get_object_or_404(User, username=username), self.body(UserSerializer, partial=True)
+        """A deactivated user can't sign in, and loses all sessions, tokens and links for good. Their labels stay."""
+        user, body = user_or_404(username), self.body(UserSerializer, partial=True)
         users.change_user(user=user, admin=body.get("is_superuser"), active=body.get("is_active"))
         return Response(UserSerializer(user).data)
 
@@ -115,9 +133,18 @@ class OneUser(AdminView):
 class Reset(AdminView):
     @extend_schema(request=None, responses={201: LinkSerializer})
     def post(self, request: Request, username: str) -> Response:
-        """A link with which the user sets a new password."""
-        made = invitations.invite(by=self.user, user=get_object_or_404(User, username=username))
+        """A link with which the user sets a new password. Using it revokes their sessions, tokens and links."""
+        with users.still_trusted(self.user):
+            made = invitations.invite(by=self.user, user=user_or_404(username))
         return Response(link(self.origin, *made), status=201)
+
+
+class Revoke(AdminView):
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, username: str) -> Response:
+        """End all of the user's sessions, tokens and links for good. Their password still works."""
+        user_or_404(username).revoke_access()
+        return Response(status=204)
 
 
 class Invitations(View):
@@ -130,7 +157,8 @@ class Invitations(View):
     def post(self, request: Request) -> Response:
         """A link that creates one account."""
         self.require_admin()
-        made = invitations.invite(by=self.user, admin=self.body(InvitationSerializer)["makes_admin"])
+        with users.still_trusted(self.user):
+            made = invitations.invite(by=self.user, admin=self.body(InvitationSerializer)["makes_admin"])
         return Response(link(self.origin, *made), status=201)
 
 

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from drf_spectacular.utils import inline_serializer
 from rest_framework import serializers
 from rest_framework.exceptions import NotAuthenticated, NotFound
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
@@ -17,10 +18,16 @@ from pickwise.accounts.models import User
 from pickwise.api import strictness
 from pickwise.labeling.models import Via
 from pickwise.pools.access import Access, authorize
+from pickwise.pools.locking import refuse_archived
 from pickwise.pools.models import Pool, Role
 
 LARGEST_ID = 2**63 - 1
 Serializer = serializers.Serializer[Any]
+# An archived pool can be read, shared, restored and deleted. These are the URLs that take more than GET then.
+OPEN_WHILE_ARCHIVED = {
+    *("pool", "members", "member", "pool-invitations", "model", "cancel-job", "release", "leave-grid"),
+    "labels",  # Only to repeat the reply to an idempotency key: the pool's lock refuses anything new.
+}
 
 
 def id_field(**options: Any) -> serializers.IntegerField:
@@ -107,6 +114,11 @@ class PoolView(View):
     def authorize(self, method: str, **path: Any) -> None:
         self.access = authorize(user=self.user, slug=path["slug"], role=self.roles.get(method, Role.MANAGER))
         self.pool = self.access.pool
+        if (
+            method not in SAFE_METHODS
+            and getattr(self.request.resolver_match, "url_name", "") not in OPEN_WHILE_ARCHIVED
+        ):
+            refuse_archived(self.pool)
 
 
 class FileView(PoolView):

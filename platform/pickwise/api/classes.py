@@ -8,6 +8,7 @@ from al_engine.errors import InputError
 from pickwise.api.base import PoolView, Serializer, id_field
 from pickwise.api.showing import ShownSerializer, shown
 from pickwise.labeling import merging
+from pickwise.names import meant
 from pickwise.pools import classes
 from pickwise.pools.models import LabelClass, Role
 
@@ -37,10 +38,15 @@ class Classes(PoolView):
 
     @extend_schema(request=NewClassesSerializer, responses={201: ClassSerializer(many=True)})
     def post(self, request: Request, slug: str) -> Response:
+        """Add those that the pool lacks in any letter case. To have both `A` and `a`, send both in one list."""
         names = self.body(NewClassesSerializer)["names"]
         added = classes.add_classes(pool=self.pool, names=names, reusing_former_names=True)
         if not added:
-            raise InputError(f"This pool already has a class called {names[0]!r}. It may be retired or merged.")
+            name = meant(names[0], list(self.pool.classes.values_list("name", flat=True)))[0]
+            advice = (
+                "It may be retired or merged." if name == names[0] else "To have both spellings, add them together."
+            )
+            raise InputError(f"This pool already has a class called {name!r}. {advice}")
         return Response(ClassSerializer(added, many=True).data, status=201)
 
 

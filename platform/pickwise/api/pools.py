@@ -12,6 +12,7 @@ from al_engine.errors import InputError
 from pickwise.api.base import PageQuery, PoolView, Serializer, View, page_of
 from pickwise.labeling import progress, reviewing
 from pickwise.learning import certifying, control, status
+from pickwise.names import folded
 from pickwise.pools import access, pools
 from pickwise.pools.classes import MOST_CLASSES, Classes
 from pickwise.pools.models import Pool, Role
@@ -152,7 +153,7 @@ class OnePool(PoolView):
     @extend_schema(parameters=[ConfirmQuery], responses={204: None})
     def delete(self, request: Request, slug: str) -> Response:
         """Delete the pool for good, with its samples and labels."""
-        if self.query(ConfirmQuery)["confirm"] != slug:
-            raise InputError(f"To delete this pool, confirm with its short name, {slug!r}.")
+        if folded(self.query(ConfirmQuery)["confirm"]) != folded(self.pool.slug):
+            raise InputError(f"To delete this pool, confirm with its short name, {self.pool.slug!r}.")
         control.delete_pool(pool=self.pool)
         return Response(status=204)

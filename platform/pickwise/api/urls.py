@@ -77,6 +77,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("users/", accounts.Users.as_view(), name="users"),
     path("users/<str:username>/", accounts.OneUser.as_view(), name="user"),
     path("users/<str:username>/reset/", accounts.Reset.as_view(), name="reset"),
+    path("users/<str:username>/revoke/", accounts.Revoke.as_view(), name="revoke"),
     path("invitations/", accounts.Invitations.as_view(), name="invitations"),
     path("invitations/<id:id>/", accounts.OneInvitation.as_view(), name="invitation"),
     path("status/", health.Status.as_view(), name="status"),

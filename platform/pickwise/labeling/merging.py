@@ -6,7 +6,7 @@ from pickwise.jobs.models import Job
 from pickwise.labeling import log
 from pickwise.labeling.models import Action, Via
 from pickwise.pools import batches
-from pickwise.pools.classes import Classes
+from pickwise.pools.classes import Classes, refuse_during_checks
 from pickwise.pools.locking import locked
 from pickwise.pools.models import LabelClass
 
@@ -40,6 +40,7 @@ def unmerge(*, label_class: LabelClass, user: User, via: Via) -> None:
 
 
 def _point(classes: Classes, label_class: LabelClass, *, at: LabelClass | None) -> Job:
+    refuse_during_checks(classes.pool)
     label_class.merged_into = at
     label_class.save(update_fields=["merged_into"])
     # Those that were merged into it earlier move with it.

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import Http404
 
+from al_engine.errors import InputError
 from pickwise.accounts import invitations
 from pickwise.accounts.models import Invitation, User
+from pickwise.names import meant
 from pickwise.pools.models import InvitedMember, Member, Pool, Role
 from pickwise.prepared import prepared
 
@@ -38,6 +41,8 @@ class Access:
 def authorize(*, user: User, slug: str, role: Role) -> Access:
     """Fetch a pool for someone who needs a role in it. To an outsider, it doesn't exist."""
     pool = _with_role.first(slug, user.pk)
+    if pool is None and len(found := meant(slug, set(pools_of(user).values_list("slug", flat=True)))) == 1:
+        pool = _with_role.first(found[0], user.pk)
     if pool is None or not (user.is_admin or pool.role):
         raise Http404("There is no such pool, or you aren't a member of it.")
     access = Access(user, pool, Role.MANAGER if user.is_admin else Role(pool.role))
@@ -53,6 +58,13 @@ def _with_role(slug: str, user_id: int) -> QuerySet[Any]:
 
 def pools_of(user: User) -> QuerySet[Pool]:
     return Pool.objects.all() if user.is_admin else Pool.objects.filter(members__user=user)
+
+
+def add_member(*, pool: Pool, user: User, role: Role) -> Member:
+    member, is_new = Member.objects.get_or_create(pool=pool, user=user, defaults={"role": role})
+    if not is_new:
+        raise InputError(f"{user.username} is already a member, with the {member.role} role. Nothing was changed.")
+    return member
 
 
 def set_member(*, pool: Pool, user: User, role: Role) -> Member:
@@ -80,12 +92,34 @@ def invitations_of(user: User) -> QuerySet[Invitation]:
     return found.filter(member__pool__in=user.memberships.filter(role=Role.MANAGER).values("pool"))
 
 
+@transaction.atomic
 def accept_invitation(*, invitation: Invitation, username: str, password: str) -> User:
     invited = InvitedMember.objects.filter(invitation=invitation).first()
     user = invitations.accept(invitation=invitation, username=username, password=password)
     if invited:
         set_member(pool=invited.pool, user=user, role=Role(invited.role))
     return user
+
+
+def would_gain(user: User, invitation: Invitation) -> bool:
+    """Whether the invitation gives someone who has an account more than they have."""
+    if user.is_admin:
+        return False
+    invited = InvitedMember.objects.filter(invitation=invitation).first()
+    if invited is None:
+        return invitation.makes_admin
+    member = Member.objects.filter(pool=invited.pool, user=user).first()
+    return member is None or not Access(user, invited.pool, Role(member.role)).allows(Role(invited.role))
+
+
+@transaction.atomic
+def accept_invitation_as(*, invitation: Invitation, user: User) -> None:
+    """It never lowers a role. If it gives the user nothing, it stays open for whoever it was meant for."""
+    if would_gain(user, invitation):
+        invited = InvitedMember.objects.filter(invitation=invitation).first()
+        invitations.accept_as(invitation=invitation, user=user)
+        if invited:
+            set_member(pool=invited.pool, user=user, role=Role(invited.role))
 
 
 def _withdraw_invitations(pool: Pool, user: User) -> None:

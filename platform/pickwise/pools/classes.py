@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from al_engine.data import Ids
 from al_engine.errors import InputError
+from pickwise.names import folded, meant
 from pickwise.pools.locking import locked
 from pickwise.pools.models import FormerName, LabelClass, Pool, Sample
 from pickwise.prepared import prepared
@@ -73,23 +74,36 @@ class Classes:
         return {name: label_class.name for name, label_class in (self._by_former_name | self._by_name).items()}
 
     def required(self, name: str) -> LabelClass:
-        """The class that a name now stands for."""
+        """The class that a name now stands for, in any letter case."""
         found = self.named(name)
         if found is None:
-            raise InputError(f"This pool has no class {name!r}.")
+            every = self.every_name()
+            present = sorted({every[each] for each in meant(name, every)})
+            if len(present) != 1:
+                advice = f" Did you mean {' or '.join(map(repr, present))}?" if present else ""
+                raise InputError(f"This pool has no class {name!r}.{advice}")
+            found = self._by_name[present[0]]
         return self.current(found.pk)
 
 
 def add_classes(*, pool: Pool, names: Iterable[str], reusing_former_names: bool = False) -> list[LabelClass]:
-    """Add those that the pool doesn't have, and return them."""
-    checked = dict.fromkeys(_checked(name) for name in names)
-    if not checked:
+    """Add those that the pool doesn't have in any letter case, and return them.
+
+    A list that spells one name in two cases, as `A, a` does, means two classes.
+    """
+    spellings: dict[str, str] = {}
+    for name in map(_checked, names):
+        spellings.setdefault(" ".join(name.split()), name)
+    if not spellings:
         return []
-    with locked(pool, even_archived=True):
+    with locked(pool):
         classes = Classes(pool)
-        names = classes.every_name()
-        taken = set(names.values() if reusing_former_names else names)
-        new = [LabelClass(pool=pool, name=name) for name in checked if name not in taken]
+        every = classes.every_name()
+        taken = set(every.values() if reusing_former_names else every)
+        alike = {folded(name) for name in taken - set(spellings.values())}
+        new = [LabelClass(pool=pool, name=n) for n in spellings.values() if n not in taken and folded(n) not in alike]
+        if new:
+            refuse_during_checks(pool)
         if len(classes.by_id) + len(new) > MOST_CLASSES:
             raise InputError(f"A pool can have at most {MOST_CLASSES:,} classes.")
         # With more classes than keys, typing a name is the quicker way, and letters must stay free for it.
@@ -110,8 +124,8 @@ def change_class(
         label_class.refresh_from_db()
         siblings = LabelClass.objects.filter(pool=label_class.pool).exclude(pk=label_class.pk)
         if name is not None and (name := _checked(name)) != label_class.name:
-            if siblings.filter(name=name).exists():
-                raise InputError(f"There is already a class called {name!r}. To join the two, merge them.")
+            if taken := meant(name, set(siblings.values_list("name", flat=True))):
+                raise InputError(f"There is already a class called {taken[0]!r}. To join the two, merge them.")
             FormerName.objects.create(label_class=label_class, name=label_class.name)
             label_class.name = name
         if hotkey is not None:
@@ -124,9 +138,19 @@ def change_class(
                 siblings.filter(pk=holder.pk).update(hotkey="")
         if description is not None:
             label_class.description = description
-        if retired is not None:
+        if retired is not None and retired != label_class.retired:
+            refuse_during_checks(label_class.pool)
             label_class.retired = retired
         label_class.save()
+
+
+def refuse_during_checks(pool: Pool) -> None:
+    """Before a change to which classes there are. Needs the pool's lock."""
+    if pool.checking:
+        raise InputError(
+            "The classes can't change while the model is being checked, because the checks are about these classes. "
+            "On Finish, run the test or cancel it first."
+        )
 
 
 def examples(label_class: LabelClass) -> list[Sample]:

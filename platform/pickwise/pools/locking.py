@@ -33,9 +33,14 @@ def locked(pool: Pool, *, even_archived: bool = False) -> Iterator[None]:
             raise InputError("This pool has been deleted.")
         vars(pool).update(vars(_latest(pool.pk)[0]))
         vars(pool).pop("check_ids", None)
-        if pool.archived and not even_archived:
-            raise InputError("This pool is archived, so it can't be changed. A manager can restore it in its settings.")
+        if not even_archived:
+            refuse_archived(pool)
         yield
+
+
+def refuse_archived(pool: Pool) -> None:
+    if pool.archived:
+        raise InputError("This pool is archived, so it can't be changed. A manager can restore it in its settings.")
 
 
 @prepared

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.utils.text import slugify
 
 from al_engine.errors import InputError
+from pickwise.names import meant
 from pickwise.pools.classes import add_classes
 from pickwise.pools.models import Pool
 from pickwise.validation import as_input_error
@@ -24,12 +25,13 @@ def check(pool: Pool) -> None:
 
 @transaction.atomic
 def create_pool(*, slug: str = "", name: str = "", classes: Sequence[str] = (), **options: Any) -> Pool:
+    slug, name = slug.strip(), name.strip()
     if not (slug or name):
         raise InputError("A pool needs a name or a slug.")
     pool = Pool(slug=slug or slug_for(name), name=name or slug, **options)
     check(pool)
-    if Pool.objects.filter(slug=pool.slug).exists():
-        raise InputError(f"There is already a pool called {pool.slug!r}. Choose another name.")
+    if taken := meant(pool.slug, _slugs()):
+        raise InputError(f"There is already a pool called {taken[0]!r}. Choose another name.")
     pool.save()
     add_classes(pool=pool, names=classes)
     return pool
@@ -53,4 +55,12 @@ def ensure_pool(*, name: str, classes: Sequence[str] = (), **options: Any) -> Po
 
 
 def find_pool(name: str) -> Pool | None:
-    return Pool.objects.filter(slug=name).first() or Pool.objects.filter(slug=slug_for(name)).first()
+    slugs = _slugs()
+    found = meant(name, slugs) or meant(slug_for(name), slugs)
+    if len(found) > 1:
+        raise InputError(f"{name!r} could be the pool {' or '.join(map(repr, sorted(found)))}. Spell it exactly.")
+    return Pool.objects.filter(slug__in=found).first()
+
+
+def _slugs() -> set[str]:
+    return set(Pool.objects.values_list("slug", flat=True))

@@ -1,4 +1,3 @@
-from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from pickwise.web import (
@@ -39,7 +38,7 @@ urlpatterns = [
     path("account/", accounts.account, name="account"),
     path("people/", accounts.people, name="people"),
     path("sign-in/", accounts.sign_in, name="sign-in"),
-    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("sign-out/", accounts.SignOut.as_view(), name="sign-out"),
     path("join/<slug:secret>/", accounts.join, name="join"),
     path("status/", health.status, name="status"),
     path("healthz", health.ready, name="health"),
