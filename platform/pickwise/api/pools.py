@@ -20,6 +20,7 @@ from pickwise.pools.models import Pool, Role
 SETTINGS = [
     *("name", "instructions", "model", "strategy", "symmetry", "augmentation", "input_size", "steps"),
     *("committee_size", "dropout", "overlap", "overlap_percent", "audit_percent", "suggestions", "paused", "archived"),
+    "stretch_each_image",
 ]
 
 

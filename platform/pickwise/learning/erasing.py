@@ -44,7 +44,20 @@ def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
 
 def forget(pool: Pool, gone: Sample) -> None:
     _delete_files(pool, gone)
-    features.forget(engine_files.fetch(pool, for_training=True), np.array([gone.pk]))
+    forget_features(pool, [gone.pk])
+
+
+def forget_removed(pool: Pool, gone: list[Sample]) -> None:
+    """Erase the files and features of samples whose rows have been removed."""
+    if gone:
+        queueing.enqueue("forget-features", pool_id=pool.pk, sample_ids=[sample.pk for sample in gone])
+    for sample in gone:
+        if sample.file:
+            _delete_files(pool, sample)
+
+
+def forget_features(pool: Pool, sample_ids: list[int]) -> None:
+    features.forget(engine_files.fetch(pool, for_training=True), np.array(sample_ids))
     engine_files.publish(pool)
 
 

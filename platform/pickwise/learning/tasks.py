@@ -33,6 +33,11 @@ def forget(attempt: Attempt, sample_id: int, file: str = "", digest: str = "") -
     erasing.forget(Pool.objects.get(pk=attempt.job.pool_id or 0), Sample(pk=sample_id, file=file, digest=digest))
 
 
+@job("forget-features", queue="train", title="Erasing removed samples' features")
+def forget_features(attempt: Attempt, sample_ids: list[int]) -> None:
+    erasing.forget_features(Pool.objects.get(pk=attempt.job.pool_id or 0), sample_ids)
+
+
 @job("remove-files", queue="files", title="Deleting a pool's files")
 def remove_files(attempt: Attempt, folder: str) -> None:
     storage.remove(folder)
