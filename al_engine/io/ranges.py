@@ -66,6 +66,17 @@ class Display:
             return ""
         return "-each" if self.stretch_each_image else "-" + hashlib.sha256(repr(self.ranges).encode()).hexdigest()[:8]
 
+    def describe(self) -> str:
+        """For a model's card."""
+        if self.stretch_each_image:
+            return "Stretch a deep image's own range of values over the levels 0 to 255."
+        maps = (
+            f"{each.number_type} values {', '.join(f'{value:.10g}' for value in each.values)} "
+            f"to the levels {', '.join(map(str, each.levels))}"
+            for each in self.ranges
+        )
+        return f"In a deep image, map {'; '.join(maps)}: linearly between them, and clipped outside."
+
     def shared_range(self, number_type: str) -> Range | None:
         shared = () if self.stretch_each_image else self.ranges
         return next((each for each in shared if each.number_type == number_type), None)
