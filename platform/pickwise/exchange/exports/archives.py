@@ -10,10 +10,11 @@ from itertools import count
 
 from al_engine.errors import InputError
 from al_engine.io import images
+from al_engine.io.cells import escape
 from al_engine.io.sources import CLUTTER
-from al_engine.io.tables import quoted
-from pickwise.exchange.exports.rows import ExportRow
-from pickwise.storage import storage
+from pickwise.exchange.exports.plain import csv_lines
+from pickwise.exchange.exports.rows import Contents, ExportRow
+from pickwise.pools import originals
 
 # What Windows forbids, what hides a file or climbs out of a folder, and what starts a formula.
 UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[\s.=+\-@\']|[\s.]\Z')
@@ -26,6 +27,7 @@ SUFFIXES = {
     "TIFF": (".tif", ".tiff"),
     "BMP": (".bmp",),
 }
+LEFT_OUT = "LOST-IMAGES.csv"
 LONGEST_NAME_BYTES = 200
 LONGEST_FOLDERS = 150
 PIECE_BYTES = 2**18
@@ -49,19 +51,8 @@ class Names:
         self._numbers[folded] = count(2)
         return stem + suffix
 
-    def image(self, row: ExportRow, formats: Iterable[str]) -> tuple[str, bytes]:
-        """A path like the sample's key, and its original, or a PNG if the original isn't in one of `formats`."""
-        try:
-            data, form = images.portable(storage.read(row.file), formats)
-        except (InputError, OSError) as error:
-            raise InputError(f"The stored file of {quoted(row.key)} is lost or damaged. Add it again.") from error
-        return self._path(row, SUFFIXES[form]), data
-
-    def text(self, row: ExportRow) -> tuple[str, bytes]:
-        return self._path(row, (".txt",)), row.text.encode()
-
-    def _path(self, row: ExportRow, suffixes: tuple[str, ...]) -> str:
-        *folders, name = map(safe_name, row.key.split("/"))
+    def like_key(self, key: str, suffixes: tuple[str, ...]) -> str:
+        *folders, name = map(safe_name, key.split("/"))
         # A folder that is named like a file could clash with one.
         path = "".join(FILE_SUFFIX.sub(r"_\1", folder) + "/" for folder in folders)
         path = path * (len(path) <= LONGEST_FOLDERS) + name
@@ -69,6 +60,32 @@ class Names:
             return self.unique(path, suffixes[0])
         stem, _, suffix = path.rpartition(".")
         return self.unique(stem, "." + suffix)
+
+
+def with_files(
+    contents: Contents, rows: Iterable[ExportRow], formats: Iterable[str]
+) -> Iterator[tuple[ExportRow, str, bytes]]:
+    """Each row with a path like its key, and its text, its original, or a PNG if that isn't in one of `formats`.
+
+    An image that can't be read goes to `contents.left_out`, since an error would cut a download short.
+    """
+    names, display = Names(), contents.pool.display
+    for row in rows:
+        if not row.file:
+            yield row, names.like_key(row.key, (".txt",)), row.text.encode()
+            continue
+        try:
+            data, form = images.portable(originals.read(row.key, row.file), formats, display)
+        except InputError as error:
+            contents.left_out[row.key] = str(error)
+        else:
+            yield row, names.like_key(row.key, SUFFIXES[form]), data
+
+
+def list_of_left_out(contents: Contents) -> Iterator[tuple[str, bytes]]:
+    """A zip's last file, if it lacks any image."""
+    if contents.left_out:
+        yield LEFT_OUT, csv_lines([("key", "problem"), *((escape(key), why) for key, why in contents.left_out.items())])
 
 
 class _Window(BytesIO):

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from al_engine.io.labels.folders import MANIFEST, MANIFEST_COLUMNS
-from pickwise.exchange.exports.archives import SUFFIXES, Names, safe_name, zipped
+from pickwise.exchange.exports.archives import (
+    LEFT_OUT,
+    SUFFIXES,
+    Names,
+    list_of_left_out,
+    safe_name,
+    with_files,
+    zipped,
+)
 from pickwise.exchange.exports.plain import Layout, csv_lines
 from pickwise.exchange.exports.rows import MODEL, Contents
 
@@ -15,15 +23,15 @@ def write(contents: Contents) -> Iterator[bytes]:
 def _files(contents: Contents) -> Iterator[tuple[str, bytes]]:
     layout = Layout(contents, MANIFEST_COLUMNS)
     manifest = bytearray(csv_lines([layout.header]))
-    # One set of names for all folders, so that a file is still known after it is moved to another.
-    file_names, folder_names = Names(), Names(MANIFEST)
+    folder_names = Names(MANIFEST, LEFT_OUT.casefold())
     folders: dict[str, str] = {}
-    for row in contents.rows():
-        if row.label and (row.source != MODEL or contents.with_model_labels):
-            if row.label not in folders:
-                folders[row.label] = folder_names.unique(safe_name(row.label))
-            name, data = file_names.image(row, SUFFIXES) if row.file else file_names.text(row)
-            path = f"{folders[row.label]}/{name}"
-            manifest += csv_lines([layout.cells(row, path)])
-            yield path, data
+    labelled = (row for row in contents.rows() if row.label and (row.source != MODEL or contents.with_model_labels))
+    # Names differ across all folders, so that a file is still known after it is moved to another.
+    for row, name, data in with_files(contents, labelled, SUFFIXES):
+        if row.label not in folders:
+            folders[row.label] = folder_names.unique(safe_name(row.label))
+        path = f"{folders[row.label]}/{name}"
+        manifest += csv_lines([layout.cells(row, path)])
+        yield path, data
     yield MANIFEST, bytes(manifest)
+    yield from list_of_left_out(contents)
