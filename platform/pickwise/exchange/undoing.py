@@ -9,7 +9,7 @@ from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.exchange.models import Import, Span
-from pickwise.jobs import queueing
+from pickwise.jobs import queueing, upgrade_copies
 from pickwise.jobs.models import LIVE
 from pickwise.jobs.running import Attempt
 from pickwise.labeling import log, settling
@@ -98,6 +98,8 @@ class Undo:
 
         added = spans(self.report).filter(kind=Import.Kind.SAMPLES)
         kept = 0
+        if added.exists():
+            upgrade_copies.record_erasure(added_at=self.report.created_at)
         for ids in self._parts(added, "Removing samples"):
             try:
                 batches.in_batches(self.attempt, self.pool, ids, self._remove)

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.urls import path
 
-from pickwise.exchange import reports
+from pickwise.exchange import reports, undoing
 from pickwise.exchange.exports import formats_for
 from pickwise.exchange.models import Import
 from pickwise.pools.access import Access
@@ -19,11 +19,11 @@ NOTES_SHOWN = 200
 
 @pool_page("pool/data.html", Role.MANAGER)
 def data(request: HttpRequest, access: Access) -> Context:
-    newest_first = access.pool.imports.select_related("job", "parent__job").order_by("-pk")
+    newest_first = access.pool.imports.select_related("job", "undo_job", "parent__job").order_by("-pk")
     page = Paginator(newest_first, IMPORTS_SHOWN).get_page(request.GET.get("page"))
     return {
         "page": page,
-        "imports": [(report, reports.summary(report)) for report in page],
+        "imports": list(map(_described, page)),
         "formats": formats_for(access.pool),
         "has_model_labels": access.pool.samples.filter(status=Sample.Status.MODEL).exists(),
         "import_folders": settings.IMPORT_FOLDERS,
@@ -40,7 +40,16 @@ def report(request: HttpRequest, access: Access, id: int) -> Context:
         if (notes := list(found.notes.filter(outcome=outcome).order_by("pk")[:NOTES_SHOWN]))
     ]
     parts = [(part, reports.summary(part)) for part in found.parts.all()]
-    return {"report": found, "summary": reports.summary(found), "sections": sections, "parts": parts}
+    return {**_described(found), "sections": sections, "parts": parts}
+
+
+def _described(report: Import) -> Context:
+    return {
+        "report": report,
+        "summary": reports.summary(report),
+        "undone": undoing.summary(report),
+        "can_undo": not (report.pool.archived or undoing.obstacle(report)),
+    }
 
 
 urlpatterns = [path("data/", data, name="data"), path("data/<id:id>/", report, name="import")]
