@@ -76,3 +76,15 @@ def test_nested_fields_are_named_by_their_path():
     fields = {"one": Inner(), "many": Inner(many=True), "free": serializers.DictField()}
     given = {"one": {"sise": 1}, "many": [{"size": 1}, {"x": 1}], "free": {"any": 1}}
     assert [name for name, _ in strictness._problems(given, fields)] == ["one.sise", "many.1.x"]
+
+
+def test_an_item_of_a_list_is_refused_by_itself(api):
+    rows = [{"key": "0.png", "label": "cat"}, {"key": "1.png", "label": "cat", "nots": "Blurred"}]
+    reply = api.post(f"{POOL}labels/", {"labels": rows}).json()
+    assert (reply["accepted"], "'nots' here. Did you mean note?" in reply["rejected"][0]["reason"]) == (1, True)
+    make_pool("survey", samples=0, kind="text", model="auto")
+    texts = [{"key": "a", "text": "Fine"}, {"key": "b", "text": "Late", "label": "cat"}]
+    texts.append({"key": "c", "text": "Slow", "values": {"age": 7}})
+    reply = api.post("/api/v1/pools/survey/samples/", {"samples": texts}).json()
+    assert reply["added"] == 1
+    assert ["'label'" in reply["refused"][0]["reason"], "'values'" in reply["refused"][1]["reason"]] == [True, True]

@@ -10,6 +10,7 @@ from al_engine.io.json_records import json_text
 from al_engine.io.records import Record, row_content, text_content
 from al_engine.io.texts import storable
 from pickwise.api.base import Serializer
+from pickwise.api.strictness import SeparateItem, refuse_unknown
 from pickwise.pools import columns, kinds
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool
@@ -17,7 +18,7 @@ from pickwise.pools.models import Pool
 MOST_SAMPLES = 10_000
 
 
-class RecordSerializer(Serializer):
+class RecordSerializer(SeparateItem):
     """Describes a sample in the schema."""
 
     key = serializers.CharField(max_length=1024)
@@ -52,6 +53,9 @@ def _record(pool: Pool, index: int, given: Any, features: Collection[str]) -> Re
     try:
         if not record.key:
             raise InputError(f"The sample at index {index} must be an object with a key, which is text.")
+        refuse_unknown(given, RecordSerializer)
+        if given.get(unused := "values" if kinds.of(pool).has_words else "text") is not None:
+            raise InputError(f"A sample of this pool takes no {unused!r}. Put other facts in 'metadata'.")
         if not isinstance(given.get("metadata") or {}, dict):
             raise InputError("Its 'metadata' must be an object.")
         facts = _as_text(given.get("metadata") or {})

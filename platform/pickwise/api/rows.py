@@ -7,6 +7,7 @@ from rest_framework import serializers
 from al_engine.errors import InputError
 from al_engine.io.texts import UNSTORABLE
 from pickwise.api.base import LARGEST_ID, Serializer, id_field
+from pickwise.api.strictness import SeparateItem, refuse_unknown
 from pickwise.labeling.submitting import ANSWERS, MOST_ROWS, Row
 
 LONGEST = {"key": 4096, "label": 4096, "action": 20, "note": 2000, "annotator": 200, "id": 64, "undoes": 64}
@@ -17,7 +18,7 @@ def _text(name: str, help_text: str) -> serializers.CharField:
     return serializers.CharField(required=False, max_length=LONGEST[name], help_text=help_text)
 
 
-class RowSerializer(Serializer):
+class RowSerializer(SeparateItem):
     """Describes a row in the schema."""
 
     sample = id_field(required=False, help_text="The sample's id.")
@@ -33,9 +34,6 @@ class RowSerializer(Serializer):
     seen = id_field(
         required=False, help_text="For review: the pool's `sequence` then. A newer decision isn't replaced."
     )
-
-
-FIELDS = dict.fromkeys(RowSerializer().fields)
 
 
 class LabelsSerializer(Serializer):
@@ -74,8 +72,7 @@ def _row(given: Any, credit: str) -> Row:
         raise InputError(
             "Its source is 'model', and a model's guess is never a label. If you corrected it, send no source."
         )
-    if unknown := [name[:100] for name in given if name not in FIELDS]:
-        raise InputError(f"A row has no field {' or '.join(map(repr, unknown[:5]))}. It takes {', '.join(FIELDS)}.")
+    refuse_unknown(given, RowSerializer)
     values = {name: _value(name, value) for name, value in given.items() if value is not None}
     action = values.get("action", "label")
     if action not in ACTIONS:

@@ -35,7 +35,8 @@ class _Accepted:
 def refuse_unknown(item: Mapping[str, Any], serializer: type[SeparateItem]) -> None:
     fields = _fields(serializer)
     if not item.keys() <= fields.keys():
-        raise InputError(" ".join(f"{name}: {why}" for name, why in islice(_problems(item, fields), MAX_PROBLEMS)))
+        name = next(name for name in item if name not in fields)[:MAX_NAME_LENGTH]
+        raise InputError(f"There is no field {name!r} here. {_advice(name, fields)}")
 
 
 def check(request: Request, handler: Any) -> None:
