@@ -2,6 +2,7 @@ import sqlite3
 import threading
 import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.db import connection
@@ -72,3 +73,16 @@ def test_a_worker_finishes_a_change_whose_process_died(pool, monkeypatch):
     run_jobs("mark")
     assert pool.samples.filter(is_example=True).count() == 10
     assert not batches.under_way(pool).exists()
+
+
+@pytest.mark.parametrize(("rows_a_second", "size"), [(100, 1000), (20_000, 9000), (10**6, 25_000)])
+def test_an_import_writes_as_many_rows_at_once_as_the_machine_can_in_good_time(rows_a_second, size, monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, sleep=lambda seconds: None)
+    monkeypatch.setattr(batches, "time", clock)
+    pace, chunks = batches.Pace(25_000), []
+    for chunk in pace.chunks(range(60_000)):
+        with pace.writing(len(chunk)):
+            clock.now += len(chunk) / rows_a_second
+        chunks.append(chunk)
+    assert len(chunks[2]) == pytest.approx(size, abs=1)
+    assert [row for chunk in chunks for row in chunk] == list(range(60_000))

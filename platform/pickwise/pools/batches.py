@@ -13,6 +13,7 @@ The caller does the work, so the change is whole when it returns. If its process
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import Error, connection
@@ -37,6 +38,9 @@ BATCH_SECONDS = 0.15
 # A writer that waits for SQLite looks again every 0.1 s, so it could sleep through a shorter pause.
 SQLITE_PAUSE_SECONDS = 0.12
 PAUSE_SECONDS = 0.02
+# An import's transactions are longer, since each commit rewrites pages all over the indexes.
+IMPORT_SECONDS = 0.45
+FIRST_IMPORT_ROWS, MIN_IMPORT_ROWS = 5000, 1000
 
 
 def begin(name: str, *, pool: Pool, **arguments: Any) -> Job:
@@ -110,6 +114,30 @@ def in_batches(
                     break
             if attempt:
                 attempt.check()
+
+
+class Pace:
+    """For an import, which prepares rows between its transactions: `size` is as many as it can write in good time."""
+
+    def __init__(self, max_rows: int) -> None:
+        self.max_rows, self.size = max_rows, min(FIRST_IMPORT_ROWS, max_rows)
+        self._resume_at = 0.0
+
+    def chunks(self, items: Iterable[T]) -> Iterator[list[T]]:
+        iterator = iter(items)
+        while chunk := list(islice(iterator, self.size)):
+            yield chunk
+
+    @contextmanager
+    def writing(self, rows: int) -> Iterator[None]:
+        time.sleep(max(self._resume_at - time.monotonic(), 0))
+        with writing():
+            started = time.monotonic()
+            yield
+        took = time.monotonic() - started
+        self.size = min(max(int(rows * IMPORT_SECONDS / max(took, 1e-3)), MIN_IMPORT_ROWS), self.max_rows)
+        if connection.vendor == "sqlite" and took > SQLITE_PAUSE_SECONDS:
+            self._resume_at = time.monotonic() + SQLITE_PAUSE_SECONDS
 
 
 @contextmanager
