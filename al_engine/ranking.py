@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from al_engine import selection
+from al_engine.assurance.estimates import Mask
 from al_engine.cache import Version
 from al_engine.classifier import HEAD_LABELS, REHEARSED, Classifier, affordable_iterations, committee_for, penalty_for
 from al_engine.config import Config
@@ -27,6 +28,8 @@ MOST_COVERED = 6_000
 # How many words' weights are kept, for all classes together and for each at most.
 WORDS_KEPT = 8_000
 WORDS_A_CLASS = 600
+
+_last_refit: dict[tuple[Path, str, int], Classifier] = {}
 
 
 @dataclass(frozen=True)
@@ -50,20 +53,33 @@ class Heads:
 
     def fit(self, labels: Labels, *, members: int = 0) -> tuple[Classifier, Ids]:
         """The labelled samples must have features. Also gives the ids of those labels that no saved head had learnt."""
-        space, penalty = self.version.space, penalty_for(self.config)
         if self.version.has_heads:
             saved, learnt = Classifier.load(self.path)
-            if members in (0, len(saved.member_heads)):
-                return self._update(saved, learnt, labels, members)
+            same = _among(labels, learnt)
+            kept = Labels(labels.ids[same], labels.classes[same])
+            if members in (0, len(saved.member_heads)) and 2 * len(kept.ids) > len(learnt.ids):
+                # An update can't unlearn. A label that has since gone or changed would keep its pull.
+                if len(kept.ids) < len(learnt.ids):
+                    saved = self._refitted(kept, members)
+                return self._update(saved, labels, same, members)
         labels = labels.thinned(HEAD_LABELS)
+        return self._from_scratch(labels, members), labels.ids
+
+    def _from_scratch(self, labels: Labels, members: int) -> Classifier:
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.config.seed)
-            rows = self.features.take(labels.ids)
-            return Classifier.fit(rows, labels.classes, space, members=members, penalty=penalty), labels.ids
+            rows, penalty = self.features.take(labels.ids), penalty_for(self.config)
+            return Classifier.fit(rows, labels.classes, self.version.space, members=members, penalty=penalty)
 
-    def _update(self, saved: Classifier, learnt: Labels, labels: Labels, members: int) -> tuple[Classifier, Ids]:
-        places = np.searchsorted(learnt.ids, labels.ids).clip(max=len(learnt.ids) - 1)
-        same = (learnt.ids[places] == labels.ids) & (learnt.classes[places] == labels.classes)
+    def _refitted(self, labels: Labels, members: int) -> Classifier:
+        """Remembered, so that only the first refresh after a correction is slow."""
+        key = (self.path, labels.fingerprint(), members)
+        if (found := _last_refit.get(key)) is None:
+            _last_refit.clear()
+            found = _last_refit[key] = self._from_scratch(labels.thinned(HEAD_LABELS), members)
+        return found
+
+    def _update(self, saved: Classifier, labels: Labels, same: Mask, members: int) -> tuple[Classifier, Ids]:
         new, old = Labels(labels.ids[~same], labels.classes[~same]).thinned(HEAD_LABELS), labels.ids[same]
         rows = self.features.take(np.concatenate([new.ids, _some(old, max(REHEARSED, len(new.ids) // 2))]))
         if not members:
@@ -136,6 +152,13 @@ def score(
     ids, first = np.unique(all_ids, return_index=True)
     predictions = Predictions(ids, classifier.classes[numbers[first]], probabilities[first])
     return predictions, torch.from_numpy(scores[first])
+
+
+def _among(labels: Labels, learnt: Labels) -> Mask:
+    """Which of the labels were learnt just as they are now."""
+    places = np.searchsorted(learnt.ids, labels.ids).clip(max=len(learnt.ids) - 1)
+    same: Mask = (learnt.ids[places] == labels.ids) & (learnt.classes[places] == labels.classes)
+    return same
 
 
 def _chunks(shards: Iterable[Rows]) -> Iterator[Rows]:
