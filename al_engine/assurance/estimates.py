@@ -11,6 +11,8 @@ Mask = NDArray[np.bool_]
 # With fewer answers than this, an interval is too wide to act on.
 LEAST_ANSWERS = 30
 MOST_UNKNOWN = 0.15
+# Samples that were added to a pool may be of another kind, so a figure can't speak for many of them unseen.
+MAX_UNDRAWN = 0.02
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,15 @@ class Share:
     value: float
     low: float
     high: float
+
+    def overlaps(self, other: "Share") -> bool:
+        return self.low <= other.high and other.low <= self.high
+
+    def within(self, low: float, high: float) -> "Share":
+        """Given that the truth is surely between those."""
+        if self.high < low or high < self.low:
+            return Share(min(max(self.value, low), high), low, high)
+        return Share(*(min(max(end, low), high) for end in (self.value, self.low, self.high)))
 
 
 @dataclass(frozen=True)
@@ -42,11 +53,20 @@ def share(hits: int, answers: int, unknown: int = 0, confidence: float = 0.95) -
     return Share(hits / answers, float(low), float(high))
 
 
-def usable_prefix(known: Mask) -> int:
+def usable_prefix(known: Mask, most_unknown: float = MOST_UNKNOWN) -> int:
     """How many of a random order's first samples to use: as many as have few unknown among them. Maybe none."""
     answers, lengths = np.cumsum(known), np.arange(1, len(known) + 1)
-    usable = known & (answers >= LEAST_ANSWERS) & (lengths - answers <= MOST_UNKNOWN * lengths)
+    usable = known & (answers >= LEAST_ANSWERS) & (lengths - answers <= most_unknown * lengths)
     return int(lengths[usable].max(initial=0))
+
+
+def audited_prefix(drawn: Mask, asked: Mask) -> int:
+    """How many of a random order's first samples an audit speaks for. Maybe none.
+
+    It looks only at which were asked about, skipped or not. Choosing a run that happens to have few skips would choose
+    one with few hard samples, and flatter the model.
+    """
+    return usable_prefix(asked[: usable_prefix(drawn, MAX_UNDRAWN)])
 
 
 def gain(right_before: Mask, right_now: Mask) -> Gain:

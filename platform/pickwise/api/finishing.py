@@ -7,7 +7,7 @@ from django.http import FileResponse, Http404
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -16,6 +16,7 @@ from pickwise.api.base import FileView, PoolView, Serializer
 from pickwise.api.jobs import JobSerializer
 from pickwise.learning import certifying, control
 from pickwise.learning.audit import Audit
+from pickwise.learning.checks import Checks
 from pickwise.learning.models import Certification, model_archive
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Role
@@ -53,6 +54,7 @@ class EstimateSerializer(Serializer):
     curve = PointSerializer(many=True)
     confusions = ConfusionSerializer(many=True)
     shares = ClassShareSerializer(many=True)
+    counted = serializers.BooleanField(help_text="Whether the shares are counts of labels, as nearly all have one.")
 
 
 class TermsSerializer(Serializer):
@@ -75,22 +77,35 @@ class ForecastSerializer(Serializer):
     population = serializers.IntegerField(help_text="How many it could.")
 
 
+class WaitingSerializer(Serializer):
+    user = serializers.CharField()
+    checks = serializers.IntegerField()
+
+
 class CertificationSerializer(serializers.ModelSerializer[Certification]):
-    checks = serializers.SerializerMethodField()
+    checks = serializers.DictField(child=serializers.IntegerField(), read_only=True, default=dict)
+    waiting_for = WaitingSerializer(many=True, read_only=True, default=list)
+    warnings = serializers.ListField(
+        child=serializers.CharField(), read_only=True, default=list, help_text="Classes that the model mostly misses."
+    )
 
     class Meta:
         model = Certification
         fields = [
             *("id", "state", "max_error", "confidence", "attempt", "model", "training_labels", "population"),
-            *("checks", "report", "error", "started_at", "ended_at"),
+            *("checks", "waiting_for", "warnings", "report", "error", "started_at", "ended_at"),
         ]
 
-    @extend_schema_field(serializers.DictField(child=serializers.IntegerField()))
-    def get_checks(self, certification: Certification) -> dict[str, int]:
-        under_way = certification.state == Certification.State.CHECKING
+    def to_representation(self, instance: Certification) -> dict[str, Any]:
+        found, total = super().to_representation(instance), {"total": len(instance.places)}
+        if instance.state != Certification.State.CHECKING:
+            return {**found, "checks": total, "warnings": (instance.report or {}).get("warnings", [])}
+        checks = Checks(Classes(instance.pool))
         return {
-            "total": len(certification.places),
-            **(certifying.check_counts(certification.pool) if under_way else {}),
+            **found,
+            "checks": total | checks.counts(),
+            "waiting_for": [{"user": name, "checks": count} for name, count in checks.waiting_for()],
+            "warnings": certifying.warnings(instance, checks),
         }
 
 
@@ -107,7 +122,7 @@ class Estimate(PoolView):
 
     @extend_schema(responses=EstimateSerializer)
     def get(self, request: Request, slug: str) -> Response:
-        """The model's accuracy over the whole pool, from random audit samples."""
+        """The model's accuracy on samples that it hasn't learnt from, and each class's share of the pool."""
         return Response(EstimateSerializer(Audit.of_ranking(Classes(self.pool)).estimate()).data)
 
 

@@ -15,7 +15,8 @@ from rest_framework.response import Response
 
 from pickwise.api.base import FileView, PageQuery, PoolView, Serializer, page_of
 from pickwise.api.showing import ShownSerializer, shown
-from pickwise.labeling import browsing, copies, rankings
+from pickwise.labeling import browsing, copies
+from pickwise.labeling.guesses import Guesses
 from pickwise.learning import erasing, status
 from pickwise.pools import kinds, originals, previews
 from pickwise.pools.classes import Classes
@@ -85,10 +86,9 @@ class CopiedSerializer(Serializer):
 def described(
     classes: Classes, samples: Sequence[Sample], origin: str = "", *, highlight: bool = False
 ) -> list[dict[str, Any]]:
-    """Samples as `SampleSerializer` has them."""
+    """Samples as `SampleSerializer` has them. Only a program has an `origin`."""
     pool = classes.pool
-    scores = rankings.predictions(pool, rankings.latest(pool))
-    guessed = rankings.guesses(scores, classes, [sample.pk for sample in samples])
+    guessed = Guesses(classes, leaving=bool(origin)).of([sample.pk for sample in samples])
     best = [guesses[0].label_class.pk if guesses else None for guesses in guessed]
     return [
         {

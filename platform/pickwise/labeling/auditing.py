@@ -5,19 +5,20 @@ from typing import TypeVar
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from al_engine.assurance.estimates import LEAST_ANSWERS
 from pickwise import bulk
 from pickwise.jobs import queueing
+from pickwise.labeling.evidence import Evidence, reserve
 from pickwise.labeling.models import Event
-from pickwise.pools.models import Pool, Sample
+from pickwise.pools.classes import Classes
+from pickwise.pools.locking import locked
+from pickwise.pools.models import UNANSWERED, Pool, Sample
 from pickwise.prepared import prepared
 
 T = TypeVar("T")
 HELD_OUT_AT_ONCE = 300
-
-
-def reserve(pool: Pool) -> QuerySet[Sample]:
-    # Naming every status lets the query read its range of the index.
-    return Sample.objects.filter(pool=pool, status__in=Sample.Status.values, draw__lt=pool.reserve).order_by("draw")
+# A pool counts as labelled once this much of its reserve is.
+NEARLY_ALL = 0.9
 
 
 def mix(pool: Pool, others: Iterator[T], audits: Iterator[T]) -> Iterator[T]:
@@ -54,6 +55,23 @@ def hold_out(pool: Pool, drawn: Sequence[Sample]) -> None:
 def hold_out_labelled(pool: Pool) -> None:
     """For when an audit is asked for, and the reserve has no sample left to label. Needs the pool's lock."""
     hold_out(pool, list(reserve(pool).exclude(role=Sample.Role.CHECK)[:HELD_OUT_AT_ONCE]))
+
+
+def draw_if_labelled(pool: Pool) -> None:
+    """A pool that came with its labels has no queue, so its audit samples are drawn here."""
+    if not pool.audit_percent or pool.checking:
+        return
+    size = reserve(pool).count()
+    if size < LEAST_ANSWERS or reserve(pool).filter(status__in=UNANSWERED).count() > (1 - NEARLY_ALL) * size:
+        return
+    first = list(reserve(pool).values_list("pk", "draw", "role")[:HELD_OUT_AT_ONCE])
+    if all(role == Sample.Role.AUDIT for _, _, role in first):
+        return
+    found = Evidence(Classes(pool)).of({pk: draw for pk, draw, _ in first}).values()
+    # Labels that aren't evidence may as well be learnt from, until someone is there to answer again.
+    if 2 * sum(bool(finding.responses) for finding in found) > len(first):
+        with locked(pool):
+            hold_out_labelled(pool)
 
 
 @prepared

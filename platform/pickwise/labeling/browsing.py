@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from al_engine.data import Ids
 from al_engine.errors import InputError
 from pickwise import bulk
-from pickwise.labeling import auditing, rankings
+from pickwise.labeling import evidence
+from pickwise.labeling.guesses import Guesses
 from pickwise.labeling.models import Action, Answer, Event
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.pools import kinds
@@ -37,6 +38,10 @@ class Filter:
     min_confidence: float | None = None
     max_confidence: float | None = None
     disagrees: bool = False
+
+    @property
+    def uses_guesses(self) -> bool:
+        return bool(self.prediction or self.disagrees or self.min_confidence or self.max_confidence not in (None, 1))
 
 
 @dataclass(frozen=True)
@@ -81,8 +86,7 @@ def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
         ids = ids[np.isin(ids, bulk.integer_columns(found, "sample"))]
     labels = _labels(classes, ids)
 
-    best = rankings.best(rankings.predictions(classes.pool, rankings.latest(classes.pool)), classes)
-    _, predictions, confidences = best.of(ids)
+    _, predictions, confidences = Guesses(classes).best().of(ids)
 
     keep = np.ones(len(ids), bool)
     if wanted.prediction:
@@ -93,9 +97,8 @@ def find(classes: Classes, wanted: Filter, *, after: int = 0) -> Matches:
         keep &= confidences <= wanted.max_confidence
     if wanted.disagrees:
         keep &= (labels != NO_CLASS) & (predictions != NO_CLASS) & (labels != predictions)
-    if not keep.all():
-        # Correcting just the audit labels that the model disputes would flatter it.
-        keep &= ~np.isin(ids, bulk.integer_columns(auditing.reserve(classes.pool).filter(role=Sample.Role.AUDIT), "pk"))
+    if wanted.uses_guesses:
+        keep &= ~np.isin(ids, evidence.kept_from_guess_filters(classes.pool))
     return Matches(ids[keep], labels[keep], predictions[keep], confidences[keep])
 
 

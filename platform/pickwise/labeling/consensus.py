@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     label_id: int | None
     undoes: int | None
     client_id: str
+    unaided: bool = False
 
 
 class Verdict(NamedTuple):
@@ -52,7 +53,9 @@ def standing(history: Sequence[Entry]) -> Standing:
         if entry.via == Via.REVIEW:
             decision = entry
         elif entry.source == Source.HUMAN:
-            answers[entry.user_id] = entry
+            # Someone who is asked about a sample again may skip it, which takes nothing back.
+            if not (entry.action == Action.SKIP and entry.unaided and entry.user_id in answers):
+                answers[entry.user_id] = entry
         else:
             imported = entry
     return Standing(answers, decision, imported)

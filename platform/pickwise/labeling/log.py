@@ -26,6 +26,7 @@ class NewEvent(NamedTuple):
     client_id: str = ""
     ranking_version: int | None = None
     suggestion_id: int | None = None
+    unaided: bool = False
 
 
 def append(*, pool: Pool, user: User | None, events: Sequence[NewEvent]) -> None:

@@ -33,6 +33,10 @@ class Via(models.TextChoices):
     COPY = "copy"
 
 
+# Events from the pages where many samples are labelled at once, under the model's guess.
+IN_BULK = models.Q(via__in=["grid", "review"], unaided=False)
+
+
 class Event(models.Model):
     """A row of the label log, which only grows. Write it through `labeling.log`."""
 
@@ -56,9 +60,12 @@ class Event(models.Model):
     client_id = models.CharField(max_length=64, blank=True)
     ranking_version = models.BigIntegerField(null=True)
     suggestion = models.ForeignKey(LabelClass, models.DO_NOTHING, null=True, related_name="+", **UNCHECKED)
+    # Whether no guess of the model was in view, and it can't be a copy of one. `labeling.evidence` decides.
+    unaided = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        indexes = [models.Index(fields=["pool", "sample"], condition=IN_BULK, name="events_in_bulk")]
         constraints = [
             models.UniqueConstraint(fields=["pool", "sequence"], name="one_event_a_sequence_number"),
             models.UniqueConstraint(
@@ -78,6 +85,17 @@ class Event(models.Model):
 
     def delete(self, *args: Any, **options: Any) -> Any:
         raise TypeError("Events are never deleted. Add an undo instead.")
+
+
+class ClassList(models.Model):
+    """The classes that could be given, from one event of the log on. See `labeling.class_lists`."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+")
+    since = models.BigIntegerField()
+    pairs = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"Classes since {self.since}"
 
 
 class Answer(models.Model):

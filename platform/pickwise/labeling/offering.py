@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -11,6 +12,9 @@ from django.utils import timezone
 from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.labeling import leasing
+from pickwise.labeling.evidence import Evidence
+from pickwise.labeling.models import Lease
+from pickwise.pools.classes import Classes
 from pickwise.pools.models import UNANSWERED, WANTED, Pool, Sample
 from pickwise.prepared import prepared
 
@@ -35,7 +39,8 @@ class Offers:
 
     def checks(self) -> Iterator[Sample]:
         """In a random order, so that their confidence doesn't show."""
-        return _checks.lazily(*self._asker)
+        yield from _checks.lazily(*self._asker)
+        yield from self._free(self._evidence.checks_to_ask_again(self._asker[1]))
 
     def half_done(self) -> Iterator[Sample]:
         return _half_done.lazily(*self._asker)
@@ -56,7 +61,19 @@ class Offers:
         # A query for each status, as only then is the index in order.
         statuses = [Status.OPEN] if self.pool.certified_at is None else UNANSWERED
         each = [_reserved.lazily(*self._asker, status.value, self.pool.reserve) for status in statuses]
-        return heapq.merge(*each, key=lambda sample: sample.draw)
+        again = self._free(self._evidence.audits_to_ask_again(self._asker[1]))
+        yield from heapq.merge(*each, again, key=lambda sample: sample.draw)
+
+    def has_room(self, sample: Sample) -> bool:
+        """If it hasn't, and is offered even so, it is being asked about again."""
+        return sample.status in UNANSWERED or sample.pk in self.still_wanted([sample.pk])
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(Classes(self.pool))
+
+    def _free(self, samples: Iterator[Sample]) -> Iterator[Sample]:
+        return (sample for sample in samples if not _held_by_others(sample.pk, *self._asker[1:]))
 
 
 def _still_open(ids: list[int]) -> list[int]:
@@ -71,6 +88,11 @@ def _available(pool_id: int, user_id: int, now: datetime) -> QuerySet[Sample]:
 
 def _in_pool(pool_id: int, user_id: int, now: datetime) -> QuerySet[Sample]:
     return _available(pool_id, user_id, now).filter(pool=pool_id).order_by("-draw")
+
+
+@prepared
+def _held_by_others(sample_id: int, user_id: int, now: datetime) -> QuerySet[Lease, tuple[int]]:
+    return Lease.objects.filter(sample=sample_id, expires_at__gt=now).exclude(user=user_id).values_list("pk")
 
 
 @prepared

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain, islice
 
 from pickwise.accounts.models import User
-from pickwise.labeling import auditing, leasing, rankings, scoring, validating
+from pickwise.labeling import auditing, evidence, leasing, rankings, scoring, validating
 from pickwise.labeling.leasing import Served
 from pickwise.labeling.models import Ranking
 from pickwise.labeling.offering import Offers
@@ -35,7 +35,8 @@ def next_samples(
         offers = Offers(pool, user)
         held = _still_held(offers, user)
         held_ids = {item.sample.pk for item in held}
-        audits = (Served(sample, AUDIT) for sample in offers.audits() if sample.pk not in held_ids)
+        waiting = (sample for sample in offers.audits() if sample.pk not in held_ids)
+        audits = (Served(sample, AUDIT if offers.has_room(sample) else leasing.AUDIT_AGAIN) for sample in waiting)
         if audit_only:
             offered = chain((item for item in held if item.sample.role == Sample.Role.AUDIT), audits)
         elif validation_only:
@@ -49,9 +50,8 @@ def next_samples(
             offered = chain(held, auditing.mix(pool, others, audits))
         chosen = list(islice(_unlike([], offered, by=lambda sample: sample.pk), count))
 
-        auditing.hold_out(
-            pool, [item.sample for item in chosen if item.reason == AUDIT and item.sample.pk not in held_ids]
-        )
+        drawn_now = (item for item in chosen if item.reason in (AUDIT, leasing.AUDIT_AGAIN))
+        auditing.hold_out(pool, [item.sample for item in drawn_now if item.sample.pk not in held_ids])
         if audit_only and not chosen:
             auditing.hold_out_labelled(pool)
         served = _with_suggestions(pool, user, ranking, chosen) if pool.suggestions else chosen
@@ -65,6 +65,8 @@ def _still_held(offers: Offers, user: User) -> list[Served]:
         return []
     leases.sort(key=lambda own: (own.reason != PICKED_OUT, own.pk))
     samples = offers.still_wanted([own.sample_id for own in leases])
+    if again := [own.sample_id for own in leases if own.reason in leasing.ASKED_AGAIN]:
+        samples |= Sample.objects.filter(role__in=(Sample.Role.AUDIT, Sample.Role.CHECK)).in_bulk(again)
     return [
         Served(samples[own.sample_id], own.reason, own.ranking_version) for own in leases if own.sample_id in samples
     ]
@@ -72,7 +74,8 @@ def _still_held(offers: Offers, user: User) -> list[Served]:
 
 def _in_order(offers: Offers, ranking: Ranking | None, count: int) -> Iterator[Served]:
     if offers.pool.checking:
-        yield from (Served(sample, CHECK) for sample in offers.checks())
+        for sample in offers.checks():
+            yield Served(sample, CHECK if offers.has_room(sample) else leasing.CHECK_AGAIN)
     if offers.pool.overlap > 1:
         yield from (Served(sample, SECOND_OPINION) for sample in offers.half_done())
     if ranking:
@@ -104,7 +107,12 @@ def _with_suggestions(pool: Pool, user: User, ranking: Ranking | None, chosen: l
 
     def suggest(item: Served, guesses: list[rankings.Guess]) -> Served:
         sample = item.sample
-        if sample.answer_count or sample.pk in taken or sample.role != Sample.Role.TRAIN or item.reason == PICKED_OUT:
+        if (
+            sample.answer_count
+            or sample.pk in taken
+            or item.reason == PICKED_OUT
+            or not evidence.may_suggest(pool, sample)
+        ):
             return item
         likely = [guess for guess in guesses if guess.probability >= LEAST_SUGGESTED]
         return item._replace(suggestions=[guess for guess in likely if not guess.label_class.retired])

@@ -10,8 +10,9 @@ from django.db.models import QuerySet
 from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.accounts.models import User
-from pickwise.labeling import conflicts, leasing, log, settling
+from pickwise.labeling import class_lists, conflicts, leasing, log, settling
 from pickwise.labeling.consensus import Entry, Standing, standing
+from pickwise.labeling.evidence import Evidence
 from pickwise.labeling.models import Action, Lease, Via
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
@@ -105,6 +106,7 @@ class _Batch:
         self.pool, self.user, self.via, self.on_page, self.blind = pool, user, via.value, on_page, blind
         self.user_id = user.pk if user else None
         self.classes = Classes(pool)
+        self.evidence = Evidence(self.classes)
         self.outcome = Outcome()
         self.events: list[log.NewEvent] = []
 
@@ -145,8 +147,10 @@ class _Batch:
             conflicts.check_decision(entries, user_id=self.user_id, label_id=label_id, seen=row.seen)
             before = entries.decision
         elif human:
-            conflicts.check_answer(entries, user_id=self.user_id, action=row.action)
-            before = entries.answers.get(self.user_id)
+            asked_again = sample_id in self.leases and self.leases[sample_id].reason in leasing.ASKED_AGAIN
+            if not asked_again:
+                conflicts.check_answer(entries, user_id=self.user_id, action=row.action)
+            before = None if asked_again else entries.answers.get(self.user_id)
         elif self._agrees_with_people(row, sample_id, label_id, entries):
             return self.outcome.unchanged
         else:
@@ -159,6 +163,8 @@ class _Batch:
 
     def write(self) -> None:
         touched = {event.sample_id: event for event in self.events if event.sample_id}
+        if self.events:
+            class_lists.record(self.classes)
         log.append(pool=self.pool, user=self.user, events=self.events)
         settling.settle(classes=self.classes, samples={pk: self.histories[pk] for pk in touched}, draws=self.draws)
         bulk.delete(Lease, "id", [self.leases[pk].pk for pk in touched if pk in self.leases])
@@ -169,8 +175,14 @@ class _Batch:
     def _add(
         self, row: Row, sample_id: int, *, source: str, label_id: int | None = None, undoes: int | None = None
     ) -> None:
-        lease = self.leases.get(sample_id) if source == Source.HUMAN else None
+        held, history = self.leases.get(sample_id), self.histories[sample_id]
+        lease = held if source == Source.HUMAN else None
         shown = row.shown if self.on_page else lease and lease.suggestion_id
+        sequence = self.pool.sequence + len(self.events) + 1
+        entry = Entry(sequence, row.action, source, self.via, self.user_id, label_id, undoes, row.client_id)
+        unaided = not (shown or (held and held.suggestion_id)) and self.evidence.is_unaided(
+            entry, history, sample_id=sample_id, draw=self.draws[sample_id], leased=lease is not None
+        )
         self.events.append(
             log.NewEvent(
                 action=row.action,
@@ -184,11 +196,10 @@ class _Batch:
                 client_id=row.client_id,
                 ranking_version=lease.ranking_version if lease else None,
                 suggestion_id=shown if shown in self.classes.by_id else None,
+                unaided=unaided,
             )
         )
-        sequence = self.pool.sequence + len(self.events)
-        entry = Entry(sequence, row.action, source, self.via, self.user_id, label_id, undoes, row.client_id)
-        self.histories[sample_id].append(entry)
+        history.append(Entry(*entry[:-1], unaided))
         if row.client_id:
             self.client_ids[row.client_id] = sample_id
 

@@ -1,40 +1,28 @@
 """How good the model is, from the audit samples alone. Imports no torch."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from django.db.models import BigIntegerField, Case, When
 from numpy.typing import NDArray
 
 from al_engine.assurance import estimates
 from al_engine.assurance.estimates import Mask, Share
 from al_engine.data import Ids, Predictions
 from pickwise import bulk
-from pickwise.labeling import auditing, rankings
+from pickwise.labeling import rankings
+from pickwise.labeling.evidence import Evidence, reserve
 from pickwise.labeling.rankings import NO_CLASS
-from pickwise.learning import history
+from pickwise.learning import history, shares
+from pickwise.learning.shares import ClassShare
 from pickwise.pools.classes import Classes
-from pickwise.pools.models import MAY_HAVE_A_LABEL, Sample
 
 CONFUSIONS_SHOWN = 5
 # Labelling has stopped paying if doubling the labels surely gained less than this.
 SMALL_GAIN = 0.03
-
-
-@dataclass(frozen=True)
-class Members:
-    """The reserve in its random order, without unusable samples."""
-
-    ids: Ids
-    # NO_CLASS unless it is an audit sample that people or an import have labelled.
-    labels: Ids
-    holdouts: Ids
-
-    def known_to(self, predictions: Ids, holdouts: int) -> Mask:
-        known: Mask = (self.labels != NO_CLASS) & (predictions != NO_CLASS) & (self.holdouts <= holdouts)
-        return known
+# With more of the audit samples unanswered than this, only the interval says much.
+FEW_UNKNOWN = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,12 +39,6 @@ class Confusion:
 
 
 @dataclass(frozen=True)
-class ClassShare:
-    name: str
-    share: Share
-
-
-@dataclass(frozen=True)
 class Estimate:
     # The audit samples that the figures rest on, and those between them with no answer, which widen the intervals.
     answers: int
@@ -67,6 +49,12 @@ class Estimate:
     curve: list[Point] = field(default_factory=list)
     confusions: list[Confusion] = field(default_factory=list)
     shares: list[ClassShare] = field(default_factory=list)
+    # Whether the shares are counts of the pool's labels, as nearly all of it has one.
+    counted: bool = False
+
+    @property
+    def has_many_unknown(self) -> bool:
+        return self.unknown > FEW_UNKNOWN * (self.answers + self.unknown)
 
     @property
     def unseen_share(self) -> float:
@@ -84,16 +72,11 @@ class Audit:
 
     def __init__(self, classes: Classes, scores: Predictions | None, holdouts: int) -> None:
         self.classes, self.pool = classes, classes.pool
-        label = Case(
-            When(role=Sample.Role.AUDIT, label__isnull=False, status__in=MAY_HAVE_A_LABEL, then="label_id"),
-            default=NO_CLASS,
-            output_field=BigIntegerField(),
-        )
-        usable = auditing.reserve(self.pool).exclude(status=Sample.Status.UNUSABLE)
-        self.members = Members(*bulk.integer_columns(usable, "pk", label, "holdout"))
+        self.evidence = Evidence(classes)
+        self.members = self.evidence.reserve()
         self.best = rankings.best(scores, classes)
         _, self.predictions, self.confidences = self.best.of(self.members.ids)
-        self.known = self.members.known_to(self.predictions, holdouts)
+        self.known = self._known(self.predictions, holdouts)
         self.right: Mask = self.predictions == self.members.labels
 
     def outcomes(self) -> tuple[NDArray[np.float32], Mask]:
@@ -101,16 +84,29 @@ class Audit:
         return self.confidences[self.known], ~self.right[self.known]
 
     def estimate(self) -> Estimate:
-        count = estimates.usable_prefix(self.known)
-        if not count:
-            return Estimate(int(self.known.sum()), why_not=self._why_not())
-        used = self.known & (np.arange(len(self.known)) < count)
-        answers, labels = int(used.sum()), self.members.labels[used]
+        count = 0 if self._has_grown() else estimates.audited_prefix(self.members.drawn, self.members.asked)
+        labelled = (self.members.labels != NO_CLASS) & (np.arange(len(self.known)) < count)
+        answers, used = int(labelled.sum()), labelled & self.known
+        by_class, counted = shares.of_pool(self.evidence, bulk.tally(self.members.labels[labelled]), count - answers)
+        if not used.any() or answers - used.sum() > estimates.MOST_UNKNOWN * count:
+            found = Estimate(answers or int(self.known.sum()), count - answers, why_not=self._why_not(count, labelled))
+        else:
+            found = self._accuracy(used, count)
+        return replace(found, shares=by_class, counted=counted)
+
+    def _known(self, predictions: Ids, holdouts: int) -> Mask:
+        known: Mask = (self.members.labels != NO_CLASS) & (predictions != NO_CLASS) & self.members.unlearnt_by(holdouts)
+        return known
+
+    def _has_grown(self) -> bool:
+        """Whether many samples are newer than all of the audit's answers."""
+        latest = self.pool.events.filter(sequence=self.members.latest).values("created_at")
+        return reserve(self.pool).filter(created_at__gt=latest).count() > estimates.MAX_UNDRAWN * len(self.known)
+
+    def _accuracy(self, used: Mask, count: int) -> Estimate:
+        answers, wrong = int(used.sum()), used & ~self.right
         names = {pk: label_class.name for pk, label_class in self.classes.by_id.items()}
-        mistakes = Counter(
-            zip(self.members.labels[used & ~self.right], self.predictions[used & ~self.right], strict=True)
-        )
-        by_class = sorted(bulk.tally(labels).items(), key=lambda pair: -pair[1])
+        mistakes = Counter(zip(self.members.labels[wrong], self.predictions[wrong], strict=True))
         curve, advice = self._curve(used, count)
         return Estimate(
             answers=answers,
@@ -121,7 +117,6 @@ class Audit:
             confusions=[
                 Confusion(names[said], names[guess], n) for (said, guess), n in mistakes.most_common(CONFUSIONS_SHOWN)
             ],
-            shares=[ClassShare(names[pk], estimates.share(n, answers, count - answers)) for pk, n in by_class],
         )
 
     def _curve(self, used: Mask, count: int) -> tuple[list[Point], str]:
@@ -131,7 +126,7 @@ class Audit:
             ids, classes = history.predicted(checkpoint)
             then = rankings.Best(ids, self.classes.after_merges(classes), np.ones(len(ids), np.float32))
             predictions = then.of(self.members.ids).classes
-            known = used & self.members.known_to(predictions, checkpoint.holdouts)
+            known = used & self._known(predictions, checkpoint.holdouts)
             if (answers := int(known.sum())) >= estimates.LEAST_ANSWERS:
                 right = predictions == self.members.labels
                 curve.append(
@@ -149,22 +144,33 @@ class Audit:
             estimates.gain(right[known], self.right[known]), labels, curve[-1].labels, int(known.sum())
         )
 
-    def _why_not(self) -> str:
-        labelled, least = self.members.labels != NO_CLASS, estimates.LEAST_ANSWERS
-        if len(labelled) < least:
-            return f"This pool is too small to spare the {least} random samples that an estimate needs."
-        if labelled.sum() < least:
-            return f"{labelled.sum()} random audit samples have been drawn and labelled, and an estimate needs {least}."
-        if not estimates.usable_prefix(labelled):
-            return (
-                "Too many audit samples have no label: they were skipped, are in review, or were added to the pool "
-                "lately. An estimate without them could be biased."
-            )
+    def _why_not(self, count: int, labelled: Mask) -> str:
+        if not count:
+            return self._why_too_few()
+        if not labelled.any():
+            return "The audit samples have all been skipped, or are in review."
         if (self.predictions[labelled] == NO_CLASS).any():
             return "The model hasn't scored the audit samples yet."
         return (
             "Some audit samples were labelled before they were drawn. They count once the model retrains without them."
         )
+
+    def _why_too_few(self) -> str:
+        members, least = self.members, estimates.LEAST_ANSWERS
+        asked = int(members.asked.sum())
+        if len(members.ids) < least:
+            return f"This pool is too small to spare the {least} random samples that an estimate needs."
+        why = f"{asked} random audit samples have been drawn and labelled, and an estimate needs {least}."
+        if asked >= least and (self._has_grown() or not members.drawn[: np.flatnonzero(members.asked)[-1]].all()):
+            why = "Samples were added to the pool lately, and their share of the audit samples needs labels first."
+        elif asked >= least:
+            why = "Too many audit samples are waiting for an answer. An estimate without them could be biased."
+        if next(self.evidence.audits_to_ask_again(), None):
+            why += (
+                " Some random samples are asked about again, because their labels were given with the model's guess in "
+                "view, were imported after its guesses were exported, or date from before the classes changed."
+            )
+        return why
 
 
 def _advice(gain: estimates.Gain, before: int, now: int, answers: int) -> str:

@@ -13,6 +13,7 @@ from al_engine.errors import CacheError, InputError
 from pickwise import bulk
 from pickwise.jobs import queueing
 from pickwise.jobs.running import Attempt
+from pickwise.labeling import class_lists, evidence
 from pickwise.labeling.models import Suspect
 from pickwise.learning import certifying, engine_files, training
 from pickwise.learning.audit import Audit
@@ -30,33 +31,39 @@ MOST_SUSPECTS = 5000
 def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
     certification = Certification.objects.get(pk=certification_id)
     current = _learnable(certification.pool)
-    pool, version = current.pool, training.up_to_date(attempt, current)
+    holdouts, version = current.pool.holdouts, training.up_to_date(attempt, current)
+    holdouts = version.learnt_without(holdouts)
     attempt.progress("Freezing the model", 0)
     storage.remove(certification.folder)
-    scores = _export(current, version, storage.local(certification.folder) / "model")
+    scores = _export(current, version, holdouts, storage.local(certification.folder) / "model")
     storage.publish(certification.folder)
     storage.discard_copy(certification.folder)
+    certification.model, certification.training_labels = version.info.choices["Model"], len(current.labels.ids)
+    while not _draw_checks(attempt, certification, scores, holdouts, checks):
+        attempt.progress("Drawing the checks again, as the classes changed", 0)
+
+
+def _draw_checks(attempt: Attempt, made: Certification, scores: Predictions, holdouts: int, checks: int | None) -> bool:
+    """The plan reads the whole pool, so it is made outside the lock. False if the classes changed meanwhile."""
+    pool = Pool.objects.get(pk=made.pool_id)
+    classes = Classes(pool)
+    audit = Audit(classes, scores, holdouts)
+    found = certifying.candidates(classes, audit.best)
+    (plan,) = certifying.plans(audit, found, [made.terms], checks)
+    if not plan.checks:
+        raise InputError("There are no unlabelled samples left for the model to label.")
+    # Not from the pool's seed: each attempt needs checks that nobody could have foreseen.
+    places = certificate.draw(plan, np.random.default_rng())
+    made.classes, made.places = class_lists.pairs(classes), places.tolist()
+    made.state, made.population, made.reach = Certification.State.CHECKING, len(found.ids), plan.reach
+    attempt.check()
+    storage.write(made.predictions_file, save(found._asdict()))
     with attempt.publishing(), locked(pool):
-        classes = Classes(pool)
-        audit = Audit(classes, scores, version.learnt_without(pool.holdouts))
-        found = certifying.candidates(classes, audit.best)
-        (plan,) = certifying.plans(audit, found, [certification.terms], checks)
-        if not plan.checks:
-            raise InputError("There are no unlabelled samples left for the model to label.")
-        # Not from the pool's seed: each attempt needs checks that nobody could have foreseen.
-        places = certificate.draw(plan, np.random.default_rng())
-        storage.write(f"{certification.folder}/{certifying.PREDICTIONS}", save(found._asdict()))
-        for ids in bulk.chunks(found.ids[places].tolist()):
-            Sample.objects.filter(pk__in=ids).update(role=Sample.Role.CHECK)
-        Pool.objects.filter(pk=pool.pk).update(checking=True)
-        Certification.objects.filter(pk=certification_id).update(
-            state=Certification.State.CHECKING,
-            model=version.info.choices["Model"],
-            training_labels=len(current.labels.ids),
-            population=len(found.ids),
-            reach=plan.reach,
-            places=places.tolist(),
-        )
+        if unchanged := class_lists.pairs(Classes(pool)) == made.classes:
+            bulk.update(Sample, found.ids[places].tolist(), role=Sample.Role.CHECK.value)
+            bulk.update(Pool, [pool.pk], checking=True)
+            made.save()
+    return unchanged
 
 
 def find_mistakes(attempt: Attempt) -> dict[str, int]:
@@ -85,7 +92,8 @@ def export_model(pool: Pool, folder: Path, *, onnx: bool) -> None:
     if version is None:
         raise InputError("This pool has no model yet. Start Pickwise with `run`, and let it train one.")
     engine_files.fetch(pool)
-    _export(current, version, folder, onnx=onnx)
+    evidence.note_guesses_left(pool, evidence.EVERY_SAMPLE)
+    _export(current, version, version.learnt_without(pool.holdouts), folder, onnx=onnx)
 
 
 def pack_model(attempt: Attempt, onnx: bool) -> None:
@@ -104,17 +112,21 @@ def _learnable(pool: Pool) -> Snapshot:
     return current
 
 
-def _export(current: Snapshot, version: ModelVersion, folder: Path, *, onnx: bool = False) -> Predictions:
+def _export(
+    current: Snapshot, version: ModelVersion, holdouts: int, folder: Path, *, onnx: bool = False
+) -> Predictions:
     classes = Classes(current.pool)
 
     def about(scores: Predictions) -> dict[str, str]:
-        estimate = Audit(classes, scores, version.learnt_without(current.pool.holdouts)).estimate()
+        estimate = Audit(classes, scores, holdouts).estimate()
         accuracy = "Not measured."
         if found := estimate.accuracy:
             accuracy = (
                 f"{found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%}), against the labels of "
                 f"{estimate.answers:,} random samples of the pool that it never learnt from."
             )
+        if found and estimate.unknown:
+            accuracy += f" The interval allows for {estimate.unknown:,} more that had no answer."
         return {"Pool": current.pool.name, "Accuracy": accuracy}
 
     names = {pk: label_class.name for pk, label_class in classes.by_id.items()}

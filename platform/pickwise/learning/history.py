@@ -6,7 +6,7 @@ import numpy as np
 
 from al_engine.data import Ids, Predictions
 from pickwise import bulk
-from pickwise.labeling import auditing
+from pickwise.labeling import evidence
 from pickwise.learning.models import Checkpoint
 from pickwise.pools.models import Pool
 
@@ -22,7 +22,7 @@ def keep_checkpoint(pool: Pool, scores: Predictions | None, labels: int, holdout
     last = pool.checkpoints.defer("predictions").order_by("pk").last()
     if last and _band(labels) > _band(last.labels):
         last = None
-    (reserve,) = bulk.integer_columns(auditing.reserve(pool), "pk")
+    (reserve,) = bulk.integer_columns(evidence.reserve(pool), "pk")
     rows = np.flatnonzero(np.isin(scores.ids, reserve))
     pairs = np.stack([scores.ids[rows], scores.classes[rows, 0]]).astype("<i8")
     Checkpoint(

@@ -95,11 +95,13 @@ class Certification(models.Model):
     population = models.BigIntegerField(default=0)
     reach = models.BigIntegerField(default=0)
     places = models.JSONField(default=list)
+    # Also the classes that it is about, as `labeling.class_lists.pairs` gives them.
+    classes = models.JSONField(default=list)
     # Whether any check was answered. Only then does it count as an attempt.
     looked_at = models.BooleanField(default=False)
-    # Set at the end: see `certifying.conclude`.
+    # Set at the end: see `learning.judging`.
     report = models.JSONField(null=True)
-    # Why the model couldn't be frozen, if it couldn't.
+    # Why it ended without a test, if nobody cancelled it.
     error = models.TextField(blank=True)
     ended_at = models.DateTimeField(null=True)
 
@@ -124,6 +126,10 @@ class Certification(models.Model):
     @property
     def folder(self) -> str:
         return f"{self.pool.storage_prefix}/certifications/{self.pk}"
+
+    @property
+    def predictions_file(self) -> str:
+        return f"{self.folder}/predictions.safetensors"
 
 
 class Tuning(models.Model):

@@ -5,7 +5,7 @@ import numpy as np
 from al_engine.errors import CacheError
 from pickwise import bulk
 from pickwise.jobs.running import Attempt
-from pickwise.labeling import leasing, rankings, scoring
+from pickwise.labeling import auditing, leasing, rankings, scoring
 from pickwise.learning import engine_files, history, schedule, snapshot
 from pickwise.learning.models import ModelVersion, serving_version
 from pickwise.pools.locking import locked
@@ -18,6 +18,7 @@ def refresh(attempt: Attempt) -> None:
     current = snapshot.of_pool(attempt.job.pool_id)
     if current is None:
         return
+    auditing.draw_if_labelled(current.pool)
     if version := serving_version(current.pool):
         try:
             engine_files.fetch(current.pool)

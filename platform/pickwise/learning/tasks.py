@@ -2,7 +2,7 @@
 
 from pickwise.jobs.registry import job
 from pickwise.jobs.running import Attempt
-from pickwise.learning import erasing
+from pickwise.learning import erasing, model_labels
 from pickwise.pools.models import Pool, Sample
 from pickwise.storage import storage
 
@@ -48,6 +48,18 @@ def freeze(attempt: Attempt, certification_id: int, checks: int | None) -> None:
     from pickwise.learning import finishing
 
     finishing.freeze(attempt, certification_id, checks)
+
+
+@job("give-model-labels", queue="files", title="Giving the model's labels")
+def give_model_labels(attempt: Attempt, pool_id: int, certification_id: int, tested_at: int) -> None:
+    if pool := Pool.objects.filter(pk=pool_id).first():
+        model_labels.give(attempt, pool, certification_id, tested_at)
+
+
+@job("take-back-model-labels", queue="files", title="Taking back the model's labels")
+def take_back_model_labels(attempt: Attempt, pool_id: int) -> int:
+    pool = Pool.objects.filter(pk=pool_id).first()
+    return model_labels.take_back(attempt, pool) if pool else 0
 
 
 @job("find-mistakes", queue="train", title="Looking for mistakes")

@@ -79,8 +79,12 @@ class Pool(models.Model):
     audit_credit = models.BigIntegerField(default=0)
     # Counts the times that labelled samples were taken out of training to become audit samples.
     holdouts = models.BigIntegerField(default=0)
-    # Whether some samples are a certification's checks now.
+    # From when a certification's checks are drawn until it has ended, and has given any labels.
     checking = models.BooleanField(default=False)
+    # The model's guesses have left Pickwise for the samples with ids up to this. See `labeling.evidence`.
+    guesses_shared_through = models.BigIntegerField(default=0)
+    # Of the latest `labeling.ClassList`.
+    class_list_checksum = models.BigIntegerField(default=0)
     # The log's sequence number at the latest certification whose labels stand, if there is one.
     certified_at = models.BigIntegerField(null=True, blank=True)
 
@@ -236,6 +240,8 @@ class Sample(models.Model):
     model_label = models.ForeignKey(
         LabelClass, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
     )
+    # How sure that model was. Releases before 0.3 didn't record it.
+    model_confidence = models.FloatField(null=True)
     # Chosen by a manager to show annotators what its class looks like.
     is_example = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)

@@ -5,12 +5,14 @@ from django.shortcuts import get_object_or_404
 from al_engine.errors import InputError
 from pickwise.api.labels import described_events, with_names
 from pickwise.api.samples import FilterQuery, described
-from pickwise.labeling import browsing, rankings
+from pickwise.labeling import browsing, evidence
+from pickwise.labeling.guesses import Guesses
 from pickwise.learning import status
 from pickwise.learning.models import Certification
 from pickwise.pools.access import Access
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Role, Sample, Source
+from pickwise.validation import explained
 from pickwise.web.base import Context, pool_page
 
 PAGE_SIZE = 72
@@ -23,11 +25,12 @@ def browse(request: HttpRequest, access: Access) -> Context:
     context = {"classes": classes, "statuses": Sample.Status.choices, "sources": Source.choices, "orders": ORDERS}
     query = FilterQuery(data=request.GET)
     if not query.is_valid():
-        return {**context, "error": " ".join(f"{name}: {said[0]}" for name, said in query.errors.items())}
+        return {**context, "error": explained(query.errors)}
     try:
-        matches = browsing.find(classes, browsing.Filter(**query.validated_data))
+        matches = browsing.find(classes, wanted := browsing.Filter(**query.validated_data))
     except InputError as error:
         return {**context, "error": str(error)}
+    context["leaves_out"] = wanted.uses_guesses and len(evidence.kept_from_guess_filters(access.pool)) > 0
     order = request.GET.get("order")
     ids = matches.by_confidence(surest_first=order == "sure") if order else matches.ids
     page = Paginator(range(len(ids)), PAGE_SIZE).get_page(request.GET.get("page"))
@@ -54,7 +57,8 @@ def sample(request: HttpRequest, access: Access, id: int) -> Context:
         "sample": described(classes, [found], highlight=pool.suggestions and found.role == Sample.Role.TRAIN)[0],
         "metadata": list(found.metadata.items()),
         "status": found.get_status_display(),
-        "guesses": rankings.guesses(rankings.predictions(pool, rankings.latest(pool)), classes, [id])[0],
+        "guesses": Guesses(classes).of([id])[0],
+        "is_hidden": id in evidence.hidden(pool),
         "history": history,
         "certifications": pool.certifications.filter(state=Certification.State.PASSED, ended_at__gt=found.created_at),
         "undone": {event["undoes"] for event in history},

@@ -1,11 +1,13 @@
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
+from pickwise.api.finishing import CertificationSerializer
 from pickwise.jobs.models import Job
-from pickwise.labeling import progress, reviewing
+from pickwise.labeling import class_lists, progress, reviewing, skips
 from pickwise.learning import certifying
 from pickwise.learning.audit import Audit
 from pickwise.learning.models import Certification, model_archive
+from pickwise.pools import batches
 from pickwise.pools.access import Access
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Role
@@ -18,6 +20,7 @@ def finish(request: HttpRequest, access: Access) -> Context:
     pool = access.pool
     audit, past = Audit.of_ranking(Classes(pool)), list(certifying.certifications(pool).reverse())
     under_way = past.pop(0) if past and past[0].is_open else None
+    described = CertificationSerializer(under_way).data if under_way else {}
     latest = {
         name: Job.objects.filter(pool_id=pool.pk, name=name).last()
         for name in ("freeze", "find-mistakes", "pack-model")
@@ -26,8 +29,10 @@ def finish(request: HttpRequest, access: Access) -> Context:
         "progress": progress.of_pool(pool),
         "has_model": len(audit.best.ids) > 0,
         "audited": int(audit.known.sum()),
-        "under_way": under_way,
-        "checks": certifying.check_counts(pool) if pool.checking else None,
+        "under_way": described,
+        "has_checks": any(person["user"] == access.user.username for person in described.get("waiting_for", ())),
+        "own_skips": pool.checking and skips.of_random_samples(pool, access.user).exists(),
+        "changing": batches.under_way(pool).exists(),
         "forecasts": [] if under_way else certifying.forecasts(audit),
         "attempt": certifying.next_attempt(pool),
         "past": past,
@@ -45,5 +50,7 @@ def report(request: HttpRequest, access: Access, id: int) -> Context:
         "certification": certification,
         "report": found,
         "tests": found["tests"],
+        "mistakes": found["errors"] - found["unresolved"],
+        "outdated": certification.classes and not class_lists.tells_apart(certification.classes, Classes(access.pool)),
         "rate": found["errors"] / max(found["checks"], 1),
     }

@@ -1,0 +1,227 @@
+"""Which labels count as evidence about the model. No other module decides that.
+
+A label is evidence if
+- its sample was drawn at random: an audit sample, or a check;
+- it was given unaided, which its event records: no guess was in view, and it can't be a copy of one;
+- it was chosen from classes that still tell today's apart; and
+- the model hasn't learnt it, which `Reserve.unlearnt_by` says.
+
+A random sample whose label isn't evidence is asked about again, so that leaving it out biases nothing.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from django.db.models import BigIntegerField, Case, Count, Exists, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Coalesce
+
+from al_engine.assurance.estimates import Mask
+from al_engine.data import Ids
+from pickwise import bulk
+from pickwise.labeling import class_lists, settling
+from pickwise.labeling.consensus import Entry, Standing, Verdict, standing, verdict
+from pickwise.labeling.models import IN_BULK, Answer, Event, Ranking, Via
+from pickwise.labeling.rankings import NO_CLASS
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import MAY_HAVE_A_LABEL, WANTED, Pool, Sample, Source
+from pickwise.prepared import prepared
+
+Status, Role = Sample.Status, Sample.Role
+# Beyond any sample's id: an exported model can guess about samples that are added later.
+EVERY_SAMPLE = 2**62
+HISTORIES_BATCH_SIZE = 50
+
+
+def reserve(pool: Pool) -> QuerySet[Sample]:
+    """The samples kept for the audit, in rising order of draw. Any first part of that order is a random sample."""
+    # Naming every status lets the query read its range of the index.
+    return Sample.objects.filter(pool=pool, status__in=Status.values, draw__lt=pool.reserve).order_by("draw")
+
+
+def hidden(pool: Pool) -> list[int]:
+    """The samples whose guesses nothing may show, because a reviewer's decision about them is evidence."""
+    return [*pool.check_ids, *(pk for (pk,) in _disputed(pool.pk, pool.reserve))]
+
+
+def may_suggest(pool: Pool, sample: Sample) -> bool:
+    return sample.role == Role.TRAIN and not (pool.audit_percent and sample.draw < pool.reserve)
+
+
+def kept_from_guess_filters(pool: Pool) -> Ids:
+    """The samples that a list chosen by the model's guesses leaves out, so that they stay blind."""
+    blind = Q(role=Role.AUDIT) | Q(status=Status.OPEN) if pool.audit_percent else Q(role=Role.AUDIT)
+    ids: Ids = bulk.integer_columns(reserve(pool).filter(blind), "pk")[0]
+    return ids
+
+
+def note_guesses_left(pool: Pool, through: int) -> None:
+    """Call before guesses about the samples up to that id leave Pickwise. They may come back as labels."""
+    if through > pool.guesses_shared_through:
+        Pool.objects.filter(pk=pool.pk, guesses_shared_through__lt=through).update(guesses_shared_through=through)
+        pool.guesses_shared_through = through
+
+
+class Finding(NamedTuple):
+    """What the evidence about one sample adds up to."""
+
+    entries: Standing
+    verdict: Verdict
+
+    @property
+    def responses(self) -> list[Entry]:
+        """Skips too."""
+        return [*self.entries.answers.values(), *filter(None, (self.entries.decision, self.entries.imported))]
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """The reserve in its random order, without unusable samples."""
+
+    ids: Ids
+    drawn: Mask
+    # Of those that are drawn: the class that the evidence gives or NO_CLASS, and whether anyone has responded at all.
+    labels: Ids
+    asked: Mask
+    holdouts: Ids
+    # The sequence number of the latest response.
+    latest: int
+
+    def unlearnt_by(self, holdouts: int) -> Mask:
+        """For a model that has learnt without so many of the pool's holdouts."""
+        unlearnt: Mask = self.holdouts <= holdouts
+        return unlearnt
+
+
+class Evidence:
+    def __init__(self, classes: Classes) -> None:
+        self.classes, self.pool = classes, classes.pool
+
+    def is_unaided(self, entry: Entry, history: Sequence[Entry], *, sample_id: int, draw: int, leased: bool) -> bool:
+        """For the log, of an entry that came with no suggestion and isn't in its sample's history yet."""
+        never_left = sample_id > self.pool.guesses_shared_through
+        if entry.undoes or entry.via in (Via.GRID, Via.COPY):
+            return False
+        if entry.via == Via.REVIEW:
+            return self._decides_unseen(history, sample_id, draw, never_left) or not self._has_guessed
+        if leased:
+            return True
+        if entry.via == Via.PAGE:
+            return any(own.unaided and own.user_id == entry.user_id for own in history) or not self._has_guessed
+        return never_left
+
+    def of(self, draws: Mapping[int, int]) -> dict[int, Finding]:
+        """For the samples with those ids and draws."""
+        found = {pk: self._counted(history) for pk, history in settling.histories(draws).items()}
+        return {pk: Finding(entries, self._verdict(entries, draws[pk])) for pk, entries in found.items()}
+
+    def reserve(self) -> Reserve:
+        is_drawn = Case(When(role=Role.AUDIT, then=1), default=0, output_field=BigIntegerField())
+        usable = reserve(self.pool).exclude(status=Status.UNUSABLE)
+        columns = ("pk", "draw", is_drawn, "holdout", Coalesce("label", NO_CLASS, output_field=BigIntegerField()))
+        ids, draws, drawn, holdouts, given = bulk.integer_columns(usable, *columns)
+        rows = np.flatnonzero(drawn)
+        found = list(self.of(dict(zip(ids[rows].tolist(), draws[rows].tolist(), strict=True))).values())
+        labels, asked = np.full(len(ids), NO_CLASS), np.zeros(len(ids), bool)
+        labels[rows] = [finding.verdict.label_id or NO_CLASS for finding in found]
+        # Leaving out those whose class has been retired would choose by the answer.
+        asked[rows] = np.isin(given[rows], self._retired) | np.array([bool(f.responses) for f in found], bool)
+        latest = max((entry.sequence for finding in found for entry in finding.responses), default=0)
+        return Reserve(ids, drawn > 0, labels, asked, holdouts, latest)
+
+    def audits_to_ask_again(self, user_id: int = 0) -> Iterator[Sample]:
+        """The reserve's answered samples that have no evidence, and that the user hasn't skipped, in its order."""
+        doubts = (self.class_lists.outdated_through, self._retired)
+        for sample, found in self._with_findings(_doubted_in_reserve(self.pool.pk, self.pool.reserve, *doubts)):
+            if found.verdict.status == Status.OPEN and user_id not in found.entries.answers:
+                yield sample
+
+    def checks_to_ask_again(self, user_id: int) -> Iterator[Sample]:
+        doubts = (self.class_lists.outdated_through, self._retired)
+        for sample, found in self._with_findings(_doubted_checks(self.pool.pk, *doubts)):
+            if found.verdict.status in WANTED and user_id not in found.entries.answers:
+                yield sample
+
+    def doubted_by_class(self) -> dict[int, int]:
+        """How many of each class's labels were given in bulk under a guess, or from classes that have changed."""
+        return dict(_doubted_labels(self.pool.pk, self.class_lists.outdated_through))
+
+    @cached_property
+    def class_lists(self) -> class_lists.History:
+        return class_lists.History(self.classes)
+
+    @cached_property
+    def _retired(self) -> list[int]:
+        return [pk for pk in self.classes.by_id if self.classes.current(pk).retired]
+
+    @cached_property
+    def _has_guessed(self) -> bool:
+        ranked = Ranking.objects.filter(pool=self.pool).exclude(predictions="")
+        return bool(self.pool.guesses_shared_through) or self.pool.certified_at is not None or ranked.exists()
+
+    def _decides_unseen(self, history: Sequence[Entry], sample_id: int, draw: int, never_left: bool) -> bool:
+        """Whether the sample's guess is `hidden`, and the decision is about what people said of it."""
+        said = self._counted(history)._replace(decision=None)
+        if sample_id in self.pool.check_ids:
+            return bool(said.answers) and (never_left or self._verdict(said, draw).status != Status.DONE)
+        in_review = self._verdict(standing(history), draw).status == Status.REVIEW
+        return draw < self.pool.reserve and in_review and self._verdict(said, draw).status != Status.DONE
+
+    def _counted(self, history: Sequence[Entry]) -> Standing:
+        undone = {entry.undoes for entry in history}
+        counted: list[Entry] = []
+        for entry in history:
+            if entry.unaided and entry.sequence not in undone:
+                # A file's labels were chosen from its own classes.
+                imported = entry.source == Source.IMPORTED and entry.via != Via.REVIEW
+                if entry.label_id in self._retired:
+                    counted.clear()
+                elif imported or self.class_lists.holds_at(entry.sequence):
+                    counted.append(entry)
+        return standing(counted)
+
+    def _verdict(self, entries: Standing, draw: int) -> Verdict:
+        return verdict(entries, needed=self.pool.answers_needed(draw), merged=lambda pk: self.classes.current(pk).pk)
+
+    def _with_findings(self, ids: Iterable[tuple[int, int]]) -> Iterator[tuple[Sample, Finding]]:
+        for part in bulk.chunks(ids, HISTORIES_BATCH_SIZE):
+            found = self.of(dict(part))
+            wanted = [pk for pk, finding in found.items() if finding.verdict.status in WANTED]
+            samples = Sample.objects.in_bulk(wanted)
+            yield from ((samples[pk], found[pk]) for pk in wanted if pk in samples)
+
+
+def _doubted(samples: QuerySet[Sample], outdated_through: int, retired: Sequence[int]) -> QuerySet[Sample]:
+    """A quick sieve, which spares reading most histories: the answered samples with any event that may not count."""
+    outdated = Q(sequence__lte=outdated_through) & (Q(source=Source.HUMAN) | Q(via=Via.REVIEW))
+    doubts = Event.objects.filter(Q(unaided=False) | outdated | Q(label__in=retired), sample=OuterRef("pk"))
+    return samples.filter(Exists(doubts), status__in=(*MAY_HAVE_A_LABEL, Status.REVIEW))
+
+
+@prepared
+def _doubted_in_reserve(
+    pool_id: int, below: int, outdated_through: int, retired: Sequence[int]
+) -> QuerySet[Sample, tuple[int, int]]:
+    members = Sample.objects.filter(pool=pool_id, draw__lt=below).exclude(role=Role.CHECK)
+    return _doubted(members, outdated_through, retired).order_by("draw").values_list("pk", "draw")
+
+
+@prepared
+def _doubted_checks(pool_id: int, outdated_through: int, retired: Sequence[int]) -> QuerySet[Sample, tuple[int, int]]:
+    checks = Sample.objects.filter(pk__in=Sample.objects.filter(pool=pool_id, role=Role.CHECK).values("pk"))
+    return _doubted(checks, outdated_through, retired).order_by("-draw").values_list("pk", "draw")
+
+
+@prepared
+def _doubted_labels(pool_id: int, outdated_through: int) -> QuerySet[Sample, tuple[int, int]]:
+    in_bulk = Event.objects.filter(IN_BULK, pool=pool_id).values("sample")
+    outdated = Answer.objects.filter(pool=pool_id, sequence__lte=outdated_through).values("sample")
+    doubted = Sample.objects.filter(pk__in=in_bulk.union(outdated), status__in=MAY_HAVE_A_LABEL)
+    return doubted.exclude(source="").values_list("label").annotate(count=Count("*"))
+
+
+@prepared
+def _disputed(pool_id: int, below: int) -> QuerySet[Sample, tuple[int]]:
+    return Sample.objects.filter(pool=pool_id, status=Status.REVIEW, draw__lt=below).values_list("pk")
