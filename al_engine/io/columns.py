@@ -10,6 +10,7 @@ import numpy as np
 
 from al_engine.errors import InputError
 from al_engine.io import limits, numbers
+from al_engine.io.known import ecotaxa, surveymonkey
 from al_engine.io.labels.rows import EXPORT_COLUMNS, ID_NAME, LABEL_HEADINGS, check_not_feature, is_export, positions
 from al_engine.io.tables import Row, heading, quoted
 from al_engine.io.texts import storable
@@ -18,6 +19,10 @@ from al_engine.io.texts import storable
 METADATA_PREFIX, VALUES_PREFIX = "metadata.", "values."
 # In the export of a table that has metadata, this empty column stands between that and the features.
 FEATURES_FOLLOW = "features:"
+# Tables of a whole pool have these after EXPORT_COLUMNS. Those of 0.2.0 and before don't.
+STATE_COLUMNS = ["status", "role"]
+# Once a pool has texts from several columns, this metadata names a text's own.
+TEXT_COLUMN = "text_column"
 TEXT_HEADINGS = ("text", "answer", "response", "comment", "message", "review", "sentence", "content", "body", "tweet")
 ID_HEADINGS = ("key", "id", "uuid")
 # What data frames call the column that numbers their rows. Each file's starts again, so it makes no key.
@@ -38,6 +43,8 @@ class Columns:
     # The rest of a table is then metadata.
     features: Sequence[str] | None = None
     sheet: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class Layout:
     metadata: dict[str, int] = field(default_factory=dict)
     # The column that tells a model's labels from people's, as in our own exports.
     source: int | None = None
+    # Metadata columns that have no heading, and seem to be empty.
+    spare: Collection[str] = ()
 
     def name(self, place: int | None) -> str:
         return "" if place is None else own_name(self.header[place])
@@ -62,6 +71,14 @@ def own_name(name: str) -> str:
     return name.removeprefix(METADATA_PREFIX if name.startswith(METADATA_PREFIX) else VALUES_PREFIX)
 
 
+def own_columns(header: list[str]) -> int:
+    """How many of a table's first columns an export of ours added."""
+    if not is_export(header):
+        return 0
+    full = [*EXPORT_COLUMNS, *STATE_COLUMNS]
+    return len(full if header[: len(full)] == full else EXPORT_COLUMNS)
+
+
 def is_id(name: str) -> bool:
     return heading(name) in ID_HEADINGS or bool(ID_NAME.search(name))
 
@@ -70,7 +87,12 @@ class Header:
     """A table's columns. Its first rows, `top`, help to tell what each is for."""
 
     def __init__(self, cells: list[str], top: list[Row]) -> None:
-        self.names, self.top, self.is_export = _distinct(cells), top, is_export(cells)
+        names, width = _distinct(cells), len(cells)
+        while not (cells[width - 1] or width == 1 or any(row.cells[width - 1].strip() for row in top)):
+            width -= 1
+        self.names, self.top, self.is_export = names[:width], top, is_export(cells)
+        self._mark = names.index(FEATURES_FOLLOW) if FEATURES_FOLLOW in self.names else None
+        self._spare = {name: place for place, name in enumerate(names[width:], width)}
 
     def lay_out(self, *, with_text: bool, chosen: Columns, usual: Columns) -> Layout:
         """`usual` has the columns of a pool's earlier files, which this one may lack."""
@@ -89,15 +111,14 @@ class Header:
             key = 0 if self.is_export else self._likely_id(free, usual.id)
         if chosen.label is None:
             label = 1 if self.is_export else _first(free, [usual.label, "label"])
-        own = len(EXPORT_COLUMNS) * self.is_export
-        rest = [p for p in range(own, len(names)) if p not in (key, label) and names[p] != FEATURES_FOLLOW]
+        rest = [p for p in range(own_columns(names), len(names)) if p not in (key, label, self._mark)]
         features = {} if with_text else self._features(rest, wanted, label)
         if with_text and text is None:
             text = self._likely_text(rest, usual.text)
         content = {text, *features.values()}
         metadata = {own_name(names[place]): place for place in rest if place not in content}
         source = _first(names, ["source"]) if label is not None and heading(names[label]) == "label" else None
-        return Layout(names, key, label, text, features, metadata, source)
+        return Layout(names, key, label, text, features, metadata | self._spare, source, list(self._spare))
 
     def likely_labels(self, *, by_shape: bool) -> list[int]:
         """Those named like a label. Else a last column of few names, if partly empty or after several of numbers."""
@@ -143,10 +164,14 @@ class Header:
     def _named(self, name: str | None, role: str) -> int | None:
         if name in self.names:
             return self.names.index(name)
-        if name and (found := _first(self.names, [name, VALUES_PREFIX + name])) is None:
-            listed = ", ".join(map(quoted, self.names[:30]))
+        if not name:
+            return None
+        # A survey's question is enough, if it has only one column.
+        asked = [own for own in self.names if own.startswith(name + surveymonkey.JOINT)]
+        if (found := _first(self.names, [name, VALUES_PREFIX + name, *asked * (len(asked) == 1)])) is None:
+            listed = ", ".join(map(quoted, (asked or self.names)[:30]))
             raise InputError(f"There is no column {quoted(name)} to take the {role} from. The columns are {listed}.")
-        return found if name else None
+        return found
 
     def _likely_id(self, free: list[str], usual: str | None) -> int | None:
         """A column such as `user_id` must also differ in each row."""
@@ -174,7 +199,7 @@ class Header:
         return dict.fromkeys(known) or names
 
     def _features(self, rest: list[int], wanted: Collection[str], label: int | None) -> dict[str, int]:
-        start = self.names.index(FEATURES_FOLLOW) if FEATURES_FOLLOW in self.names else 0
+        start = self._mark or 0
         offered = {
             own_name(name): p for p in rest if p >= start and not (name := self.names[p]).startswith(METADATA_PREFIX)
         }
@@ -199,9 +224,11 @@ class Header:
         """Columns that may give the answer away. An export is known even after its columns were moved about."""
         present = set(self.names)
         exported = len(present.intersection(EXPORT_COLUMNS)) >= 3 or {"prediction", "confidence"} <= present
-        barred = {*NUMBERING_HEADINGS, "label", *(EXPORT_COLUMNS if exported else ())}
+        barred = {*NUMBERING_HEADINGS, "label", *(EXPORT_COLUMNS + STATE_COLUMNS if exported else ())}
         found = {place for place, name in enumerate(self.names) if is_id(name) or heading(own_name(name)) in barred}
-        found |= {place for place in range(len(self.names)) if self._numbers_people(place)}
+        found |= {
+            p for p, name in enumerate(self.names) if self._numbers_people(p) or name.startswith(ecotaxa.ANNOTATION)
+        }
         if label is None:
             return found | set(self.likely_labels(by_shape=True))
         # Such as `label_name` beside `label`, or `species` beside `target`.

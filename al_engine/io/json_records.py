@@ -10,7 +10,7 @@ from typing import Any
 
 from al_engine.errors import InputError
 from al_engine.io import limits
-from al_engine.io.texts import TextFile
+from al_engine.io.texts import BLOCK, TextFile
 
 # Comments and Markdown's fences count as space.
 GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//|```).*)*+")
@@ -76,7 +76,8 @@ class Records:
     def _whole(self) -> list[tuple[int, Any]] | None:
         """The objects of a file that isn't JSON Lines."""
         first = next(line.strip() for line in self.text.head if not GAP.fullmatch(line))
-        return None if first.startswith("{") and first.endswith("}") else list(_values(self.text.read(), 1))
+        by_line = first.startswith("{") and (first.endswith("}") or len(first) > BLOCK / 2)
+        return None if by_line else list(_values(self.text.read(), 1))
 
     def _by_line(self) -> Iterator[tuple[int, Any]]:
         for number, line in enumerate(self.text.lines(), 1):

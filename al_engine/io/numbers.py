@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ CURRENCY = re.compile(r"^[A-Z]{1,2}(?=\$)|^(CHF|EUR|USD|GBP|kr\.?)|(CHF|EUR|USD|
 SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+WHOLE = re.compile(r"[+-]?\d{1,20}")
+EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # By the decimal mark: a number whose thousands are set apart by the other mark.
 GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{2})*(,\d{3})+(\.\d*)?"),
@@ -45,9 +48,16 @@ def decimal_mark(cells: Iterable[Cell]) -> str:
     if marks := "".join(mark for mark in votes if votes[mark] > sum(votes.values()) / 10):
         # Later rows may come from a workbook or a program, whose 1.234 is no thousand.
         return ".," if marks == "," and not dotted else marks
-    # Whoever writes 950 beside 1.200 means twelve hundred.
-    whole = [text for text in map(_bare, written) if text.isdigit() and text != "0"] if dotted else []
-    return "," if whole and (any(len(text) == 3 for text in whole) or any(text[-1] == "0" for text in dotted)) else "."
+    unsure = [text for text in marked if EITHER.fullmatch(text)]
+    whole = [int(text) for text in map(_bare, written) if WHOLE.fullmatch(text)] if unsure else []
+    if not whole:
+        return "."
+    # Whoever writes 950 beside 1.200 means twelve hundred, but not whoever writes 3 or 1500 beside it.
+    most = max(map(abs, whole))
+    if dotted:
+        apart = most > 2 * median(abs(int(text[:-4])) for text in unsure)
+        return "," if 100 <= most < 1000 and apart else "."
+    return "," if most < 100 and len(unsure) > len(whole) else "."
 
 
 def parse_numbers(cells: Iterable[Cell], mark: str) -> NDArray[np.float64]:

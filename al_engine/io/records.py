@@ -1,6 +1,7 @@
 """Texts and rows of tables as samples: from CSV, TSV, workbooks and JSON Lines, or a folder of .txt files."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from hashlib import sha256
@@ -10,18 +11,23 @@ from typing import NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import headers, limits, sources, tables
-from al_engine.io.columns import METADATA_PREFIX, VALUES_PREFIX, Columns, Header, Layout
+from al_engine.io.columns import METADATA_PREFIX, STATE_COLUMNS, VALUES_PREFIX, Columns, Header, Layout
+from al_engine.io.delimited import Line
 from al_engine.io.json_records import Item, Records, nested
 from al_engine.io.labels import folders, label_studio
 from al_engine.io.labels.rows import IMAGE_NAME, is_export, positions
 from al_engine.io.tables import Row, Table
-from al_engine.io.texts import TextFile, storable
+from al_engine.io.texts import SAMPLE_BYTES, TextFile, opened, storable
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".jsonl", ".ndjson", ".json"}
 # What R, pandas, spreadsheets and databases write in an empty cell.
 NO_LABELS = frozenset(("NA", "NaN", "nan", "#N/A", "NULL"))
 NESTED = ("metadata", "values")
 TOP_ROWS = 1000
+# In a row's JSON: a string that may start or end with white space.
+PADDED = re.compile(r'"(?:[\s\\]|(?<=\s")|(?<=\\[a-z]")|(?<=\\u00.."))')
+# A tab between two words of the first line, in any encoding.
+TABBED = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+[^\t\r\n]+\t[ \t\0]*+\S")
 _encode_row = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -45,7 +51,7 @@ def read_records(
     `usual` has the columns of an earlier table. Features that this one lacks are empty.
     """
     if not is_table(path, kind):
-        return _text_files(path)
+        return _text_files(path, (columns and columns.encoding) or "")
     table = SampleTable(path, columns)
     found = table.records(_layout(table, kind, columns, label_last, usual), path.name)
     return (record._replace(label="") if record.label in table.no_labels else record for record in found)
@@ -82,9 +88,14 @@ def is_table(path: Path, kind: str = "text", name: str = "") -> bool:
     if kind == "table" and not tables.is_table(path):
         raise InputError(f"{name} is not a table. Give a CSV, TSV, Excel or JSON Lines file.")
     if kind == "text" and name.lower().endswith(".txt") and path.is_file():
-        # Spreadsheets save tab-separated tables under this suffix.
-        return "\t" in next(TextFile(path).lines(), "").strip()
+        with opened(path) as file:
+            return is_tabbed(file.read(SAMPLE_BYTES))
     return kind != "image" and tables.is_table(path)
+
+
+def is_tabbed(start: bytes) -> bool:
+    """Whether a .txt file that starts so is a table. Spreadsheets save tab-separated ones under that suffix."""
+    return bool(TABBED.match(start))
 
 
 def likely_kind(path: Path, columns: Columns | None = None, *, label_last: bool = False) -> str:
@@ -92,7 +103,7 @@ def likely_kind(path: Path, columns: Columns | None = None, *, label_last: bool 
         table = SampleTable(path, columns)
         return "text" if table.header.holds_prose(_with_label(table, columns, label_last).label) else "table"
     texts = False
-    for entry in sources.walk(path):
+    for entry in sources.walk(path, encoding=(columns and columns.encoding) or ""):
         if IMAGE_NAME.search(entry.key):
             return "image"
         texts = texts or entry.key.lower().endswith(".txt")
@@ -117,34 +128,39 @@ def text_digest(text: str) -> str:
 
 def row_content(cells: Mapping[str, str]) -> bytes:
     """Empty cells are left out, so that a row stays the same when its pool gains a column."""
-    filled = {name: stripped for name, cell in cells.items() if (stripped := cell.strip())}
+    filled = {name: cell for name, cell in cells.items() if cell}
     text = _encode_row(filled)
     return text_content(
         _encode_row({name: storable(cell) for name, cell in filled.items()}) if "\\u0000" in text else text
     )
 
 
-def _file_content(entry: sources.Entry) -> bytes:
-    if not entry.key.lower().endswith(".txt"):
-        raise InputError("It is not a .txt file. Add a table by itself.")
-    data = entry.read()
-    if len(data) > 4 * limits.MAX_CHARACTERS:
-        raise InputError(f"It is over the limit of {limits.MAX_CHARACTERS:,} characters for a sample.")
-    return text_content(TextFile(data).read())
+def row_digest(content: bytes) -> str:
+    """Spaces around its cells don't make it another row."""
+    if PADDED.search(text := content.decode()):
+        content = row_content({name: cell.strip() for name, cell in json.loads(text).items()})
+    return digest_of(content)
 
 
-def file_record(entry: sources.Entry) -> Record:
+def file_record(entry: sources.Entry, encoding: str = "") -> tuple[Record, str]:
+    """With the encoding that it was read in."""
     try:
-        return Record(entry.key, _file_content(entry), "", {})
+        if not entry.key.lower().endswith(".txt"):
+            raise InputError("It is not a .txt file. Add a table by itself.")
+        if len(data := entry.read()) > 4 * limits.MAX_CHARACTERS:
+            raise InputError(f"It is over the limit of {limits.MAX_CHARACTERS:,} characters for a sample.")
+        text = TextFile(data, encoding)
+        return Record(entry.key, text_content(text.read()), "", {}), text.encoding
     except InputError as error:
-        return Record(entry.key, b"", "", {}, problem=str(error))
+        return Record(entry.key, b"", "", {}, problem=str(error)), ""
 
 
 class SampleTable:
     """A file whose rows are samples. `named` helps to find its header."""
 
     def __init__(self, source: Path | bytes, named: Columns | None = None) -> None:
-        content, named = tables.load(source), named or Columns()
+        named = named or Columns()
+        content = tables.load(source, named.encoding or "")
         self.sheet, self.sheets = "", list(content) if isinstance(content, dict) else []
         if isinstance(content, Records):
             if content.all_have("data"):
@@ -153,18 +169,18 @@ class SampleTable:
                 isinstance(item.get(name), dict) for _, item in islice(content.items(), TOP_ROWS) for name in NESTED
             ):
                 content = replace(content, reshape=_flattened)
-            header = content.fields
+            header: Line | None = (0, content.fields)
         elif isinstance(content, TextFile):
             header = headers.find_header(content, named)
         else:
             self.sheet = headers.choose_sheet(content, named) if content else ""
             content = {self.sheet: content.get(self.sheet, [])}
             header = headers.find_header(content[self.sheet], named)
-        self._content, self._header = content, _tidied(header)
+        self._content, self._header = content, _tidied(header[1] if header else [])
+        self._header_row = named.header_row or (header[0] if header else None) or None
         table = self._table()
-        top = list(islice(table.rows, TOP_ROWS))
-        self._skipped = headers.subheadings(table.columns, top)
-        self.header = Header(table.columns, top[self._skipped :])
+        self.header = Header(table.columns, list(islice(table.rows, TOP_ROWS)))
+        self.encoding, self.header_row, self.remark = table.encoding, table.header_row, table.remark
         self.no_labels = frozenset() if self.header.is_export else NO_LABELS
         if not self.header.top:
             raise InputError(f"It has a header, {tables.quoted(', '.join(table.columns))}, and no rows below it.")
@@ -173,7 +189,7 @@ class SampleTable:
         return self.header.lay_out(with_text=kind == "text", chosen=chosen, usual=usual or Columns())
 
     def rows(self) -> Iterator[Row]:
-        return islice(self._table().rows, self._skipped, None)
+        return self._table().rows
 
     def records(self, layout: Layout, name: str) -> Iterator[Record]:
         """Without an id column, the seventh row has the key `name:7`."""
@@ -191,14 +207,17 @@ class SampleTable:
                 key,
                 content,
                 "" if layout.label is None else cells[layout.label].strip(),
-                {column: storable(cell) for column, place in layout.metadata.items() if (cell := cells[place].strip())},
+                {column: storable(cell) for column, place in layout.metadata.items() if (cell := cells[place])},
                 f"row {number}",
                 problem or ("" if key else "Its id is empty."),
                 layout.source is not None and cells[layout.source].strip().lower() == "model",
             )
 
     def _table(self) -> Table:
-        return tables.table_of(self._content, lambda cells: bool(cells) and _tidied(cells) == self._header)
+        def is_header(cells: list[str]) -> bool:
+            return bool(cells) and _tidied(cells) == self._header
+
+        return tables.table_of(self._content, is_header, self._header_row, verbatim=True)
 
 
 def _tidied(cells: list[str]) -> list[str]:
@@ -209,12 +228,12 @@ def _flattened(item: Item) -> Item:
     """A record as the JSON Lines export and the API have it, with the columns of the CSV export."""
     plain = {name: value for name, value in item.items() if not (name in NESTED and isinstance(value, dict))}
     if is_export(list(item)):
-        plain.pop("status", None)
+        plain = {name: value for name, value in plain.items() if name not in STATE_COLUMNS}
     values = {VALUES_PREFIX + name: value for name, value in nested(item, "values").items()}
     return plain | values | {METADATA_PREFIX + name: value for name, value in nested(item, "metadata").items()}
 
 
-def _text_files(path: Path) -> Iterator[Record]:
-    depth = folders.class_depth((entry.key.rpartition("/")[0] for entry in sources.walk(path)), ())
-    for entry in sources.walk(path):
-        yield file_record(entry)._replace(label=next(folders.rows([entry.key], depth)).label)
+def _text_files(path: Path, encoding: str) -> Iterator[Record]:
+    depth = folders.class_depth((entry.key.rpartition("/")[0] for entry in sources.walk(path, encoding=encoding)), ())
+    for entry in sources.walk(path, encoding=encoding):
+        yield file_record(entry, encoding)[0]._replace(label=next(folders.rows([entry.key], depth)).label)

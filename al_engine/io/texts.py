@@ -1,10 +1,9 @@
-"""Files as text."""
+"""Files as text. No byte is ever replaced: a file is decoded strictly, in one encoding, or refused."""
 
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from io import BytesIO, TextIOWrapper
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,15 +11,25 @@ from al_engine.errors import InputError
 from al_engine.io import limits
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-TELLING_LINES = 200
-# A lone "é" or "µ" fits many encodings equally, and is then Western European.
-LEAST_CONFIDENCE = 0.1
+UTF8 = "UTF-8"
 BLOCK = 2**20
+SAMPLE_BYTES = 2**16
+MAX_LINE_CHARACTERS = 8 * limits.MAX_CHARACTERS
+# A few accents fit many code pages alike, and the Western ones are the commonest.
+PRIORS = {"Windows-1252": 1.5, "cp850": 1.5}
+# Any two bytes, such as those of "µm", make a likely character in these languages.
+MIN_CONFIDENCE = {"zh": 0.1, "ja": 0.1, "ko": 0.1}
 
 
 def storable(text: str) -> str:
     """With a replacement character for each that a database can't hold, such as NUL."""
     return UNSTORABLE.sub("\ufffd", text)
+
+
+def quoted(text: str) -> str:
+    """A user's text, short and printable enough for a message."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:120])
+    return f"“{shown}…”" if len(text) > 120 else f"“{shown}”"
 
 
 def opened(source: Path | bytes) -> BinaryIO:
@@ -31,27 +40,63 @@ def opened(source: Path | bytes) -> BinaryIO:
         raise InputError(f"The file can't be read: {error.strerror}.") from error
 
 
-class TextFile:
-    """Can be read again and again, and is never held whole."""
+def check_encoding(name: str) -> str:
+    try:
+        TextIOWrapper(BytesIO(), name)
+    except (LookupError, ValueError):
+        raise InputError(f"There is no encoding {quoted(name)}. Give one such as utf-8, cp1252 or gbk.") from None
+    return name
 
-    def __init__(self, source: Path | bytes) -> None:
-        self._source = source
+
+def guess_encoding(sample: bytes, among: Sequence[str] = ()) -> str:
+    """Text that is mostly UTF-8 counts as UTF-8, so that a stray byte is refused and doesn't garble the rest."""
+    valid = sample.decode(errors="ignore")
+    if len(valid) - len(valid.encode("ascii", "ignore")) >= len(sample) - len(valid.encode()):
+        return UTF8
+    import chardet  # Slow to import, and most files need no guess.
+
+    era = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB
+    guesses = chardet.detect_all(
+        sample, True, encoding_era=era, include_encodings=among or None, prefer_superset=True, no_match_encoding=None
+    )
+    likely = (
+        guess for guess in guesses if among or guess["confidence"] >= MIN_CONFIDENCE.get(guess["language"] or "", 0)
+    )
+    best = max(
+        likely, default=guesses[0], key=lambda guess: guess["confidence"] * PRIORS.get(guess["encoding"] or "", 1)
+    )
+    if not best["encoding"]:
+        raise InputError("The file isn't text in a known encoding. Save it as UTF-8, or name its own with --encoding.")
+    return best["encoding"]
+
+
+class TextFile:
+    """Can be read again and again, and is never held whole. Its encoding is guessed, unless one is given."""
+
+    def __init__(self, source: Path | bytes, encoding: str = "") -> None:
+        self._source, self._given = source, encoding and check_encoding(encoding)
 
     def lines(self) -> Iterator[str]:
-        encoding = self.encoding
-        with TextIOWrapper(opened(self._source), encoding, "replace", newline="") as file:
-            if first := file.readline().removeprefix("\ufeff"):
-                yield first
-            yield from file
+        return self._lines(MAX_LINE_CHARACTERS, cut=False)
 
     def read(self) -> str:
-        return "".join(self.lines())
+        return "".join(self._lines(BLOCK, cut=True))
+
+    def holds(self, text: str) -> bool:
+        """A quick search. It may find too much in an encoding of two bytes."""
+        wanted, tail = text.encode(self.encoding).removeprefix("".encode(self.encoding)), b""
+        with opened(self._source) as file:
+            for block in iter(partial(file.read, BLOCK), b""):
+                if wanted in tail + block:
+                    return True
+                tail = block[-len(wanted) :]
+        return False
 
     @cached_property
     def head(self) -> list[str]:
-        """Enough lines to find a header in."""
+        """Enough lines to find a header in. A very long one comes in pieces."""
         lines, size = [], 0
-        for line in self.lines():
+        for line in self._lines(BLOCK, cut=True):
             lines.append(line)
             if (size := size + len(line)) > BLOCK and len(lines) > 2:
                 break
@@ -59,11 +104,34 @@ class TextFile:
 
     @cached_property
     def encoding(self) -> str:
-        import chardet  # Slow to import, and most commands read no text.
-
+        if self._given:
+            return self._given
+        sample = b""
         with opened(self._source) as file:
-            telling = b"".join(islice((line for line in file if not line.isascii()), TELLING_LINES))
-        found = chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
-        if not found["encoding"]:
-            raise InputError("The file isn't text in a known encoding. Save it as UTF-8, or as a workbook.")
-        return found["encoding"] if found["confidence"] >= LEAST_CONFIDENCE else "cp1252"
+            while len(sample) < SAMPLE_BYTES and (block := file.read(SAMPLE_BYTES) + file.readline(BLOCK)):
+                if not block.isascii():
+                    sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
+        return guess_encoding(sample)
+
+    @property
+    def remark(self) -> str:
+        return f"Encoding: {self.encoding}{'' if self._given or self.encoding == UTF8 else ' (a guess)'}."
+
+    def _lines(self, longest: int, *, cut: bool) -> Iterator[str]:
+        encoding, number = self.encoding, 0
+        try:
+            with TextIOWrapper(opened(self._source), encoding, newline="") as file:
+                line = file.readline(longest + 2).removeprefix("\ufeff")
+                while line:
+                    if len(line) > longest and not cut:
+                        raise InputError(f"Line {number + 1} has more than {longest:,} characters, which is the limit.")
+                    number += 1
+                    yield line
+                    line = file.readline(longest + 1)
+        except UnicodeError as error:
+            # The wrapper decodes ahead of the line that it gives.
+            ahead = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            number += 1 + (ahead.count(b"\n") or ahead.count(b"\r"))
+            raise InputError(
+                f"Line {number} is not valid {encoding}. Correct it, or name the file's encoding with --encoding."
+            ) from None

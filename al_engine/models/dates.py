@@ -12,9 +12,28 @@ from al_engine.io.numbers import Cell
 # The orders of a date's year, month and day. A column has the one that reads most of its cells.
 ORDERS = ("ymd", "dmy", "mdy")
 _MOMENT = re.compile(
-    r"(?:(\d{1,4})[-./] ?(\d\d?)[-./] ?(\d{1,4})(?![\d./]))?[T ,]*(?:(\d\d?):(\d\d)(?::(\d\d))?\S*? ?([ap]m)?)?",
+    r"(?:(\d{1,4})[-./] ?(\d\d?)[-./] ?(\d{1,4})(?![\d./]))?[T ,]*"
+    r"(?:(\d\d?):(\d\d)(?::(\d\d))?\S*? ?([ap]m)?(?: (?:[+-]\d\d:?\d\d|[A-Z]{1,3}T|UTC))?)?",
     re.IGNORECASE,
 )
+# Months by their first letters, in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = (
+    *("jan|jän|ene|gen", "feb|fév|fev", "mar|mär|mrz|mrt|maa", "apr|avr|abr", "may|mai|mag|mei", "jun|juin|giu"),
+    *("jul|juil|lug", "aug|aoû|ago", "sep|set", "oct|okt|ott|out", "nov", "dec|dez|déc|dic"),
+)
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[^\W\d]{{0,7}}"
+_DAY, _YEAR, _GAP = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<year>\d{4}|\d\d)", r"(?:[-./, ]|de\b|of\b)"
+_WEEKDAY = r"(?:[^\W\d]{2,10}\.?,? )??"
+# 31-Jan-24, Jan 31, 2024, 2024-Jan-31, and Jan-24.
+_NAMED = [
+    re.compile(rf"{_WEEKDAY}{form}(?:[T ,:]+(?P<time>\d\d?:.*))?", re.IGNORECASE)
+    for form in (
+        f"{_DAY}{_GAP}*{_MONTH}{_GAP}*{_YEAR}",
+        f"{_MONTH}{_GAP}*{_DAY}{_GAP}+{_YEAR}",
+        rf"(?P<year>\d{{4}}){_GAP}*{_MONTH}{_GAP}*{_DAY}",
+        f"{_MONTH}{_GAP}+{_YEAR}",
+    )
+]
 
 
 def parse_days(cells: Iterable[Cell], order: str) -> NDArray[np.float64]:
@@ -23,7 +42,8 @@ def parse_days(cells: Iterable[Cell], order: str) -> NDArray[np.float64]:
 
 
 def _days(text: str, order: str) -> float:
-    match = _MOMENT.fullmatch(text)
+    if not (match := _MOMENT.fullmatch(text)):
+        match, order = _MOMENT.fullmatch(_in_digits(text)), "ymd"
     if not match or not (match[1] or match[4]):
         return np.nan
     hours, minutes, seconds = (int(part or 0) for part in match.group(4, 5, 6))
@@ -35,11 +55,24 @@ def _days(text: str, order: str) -> float:
     written = dict(zip(order, match.group(1, 2, 3), strict=True))
     if len(written["y"]) != 4 and (order == "ymd" or len(written["y"]) != 2):
         return np.nan
-    year = int(written["y"])
     try:
-        day = datetime(
-            year if year > 99 else year + (2000 if year < 50 else 1900), int(written["m"]), int(written["d"])
-        )
+        day = datetime(_year(written["y"]), int(written["m"]), int(written["d"]))
     except ValueError:
         return np.nan
     return day.toordinal() + time
+
+
+def _in_digits(text: str) -> str:
+    """A date that names its month, with the year first. Empty if it is none."""
+    if not (match := next(filter(None, (form.fullmatch(text) for form in _NAMED)), None)):
+        return ""
+    parts = match.groupdict()
+    month = next(
+        number for number, names in enumerate(_MONTHS, 1) if re.fullmatch(names, parts["month"], re.IGNORECASE)
+    )
+    return f"{_year(parts['year'])}-{month}-{parts.get('day', 1)} {parts['time'] or ''}".strip()
+
+
+def _year(digits: str) -> int:
+    year = int(digits)
+    return year if year > 99 else year + (2000 if year < 50 else 1900)

@@ -135,6 +135,6 @@ def test_exports_are_streamed_as_attachments(api, pool):
     reply = api.get(PETS + "export.csv", HTTP_ACCEPT="text/csv")
     assert reply.streaming
     assert reply["Content-Disposition"] == 'attachment; filename="pets.csv"'
-    assert reply.getvalue().startswith(b"key,label,source,prediction,confidence\r\n0.png,")
+    assert reply.getvalue().startswith(b"key,label,source,prediction,confidence,status,role\r\n0.png,")
     assert api.get(PETS + "exports/folders/")["Content-Type"] == "application/zip"
     assert "Use one of: csv" in api.get(PETS + "exports/pdf/").json()["error"]["message"]

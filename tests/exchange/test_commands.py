@@ -35,7 +35,11 @@ def test_add_ingest_and_export(pickwise, added, folder):
     assert "Refused: row 3: 3.png: No sample has the key" in ingested
     assert "2 rows: 1 added, 1 refused." in ingested
 
-    rows = ["key,label,source,prediction,confidence,depth", "a/1.png,cat,imported,,,", "a/2.png,,,,,5"]
+    rows = [
+        "key,label,source,prediction,confidence,status,role,depth",
+        "a/1.png,cat,imported,,,done,train,",
+        "a/2.png,,,,,open,train,5",
+    ]
     assert pickwise("export", "pets", "-").stdout.splitlines() == rows
     pickwise("export", "pets", "out.zip")
     assert "cat/a/1.png" in zipfile.ZipFile(folder / "out.zip").namelist()
@@ -50,6 +54,7 @@ def test_add_ingest_and_export(pickwise, added, folder):
         ("export new out.csv", "There is no pool called 'new'. Pools: pets."),
         ("export pets nowhere/out.csv", "a folder that exists"),
         ("export pets out.xlsx", "--as excel-csv"),
+        ("export pets out.parquet", "No format goes by the suffix .parquet"),
     ],
 )
 def test_a_mistake_gets_a_message_and_no_traceback(pickwise, arguments, message):

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from torchvision.datasets import ImageFolder
 
+from al_engine.io.cells import SIGNED_NUMBER
 from pickwise.exchange.exports import FORMATS, archives, rows
 from pickwise.exchange.exports.rows import Contents
 from pickwise.labeling.models import Via
@@ -48,13 +49,13 @@ def test_csv_has_a_row_for_each_sample(pool, monkeypatch):
     publish_ranking(pool, predicted={"2.png": ("dog", 0.9)})
 
     assert exported(pool, "csv").decode().splitlines() == [
-        "key,label,source,prediction,confidence,lat,metadata.label",
-        "0.png,cat,human,,,,",
-        "1.png,dog,imported,,,,",
-        "2.png,,,dog,0.9,,",
-        "3.png,,,,,,",
-        "4.png,,,,,,",
-        "5.png,,,,,-33.5,'=1+1",
+        "key,label,source,prediction,confidence,status,role,lat,metadata.label",
+        "0.png,cat,human,,,done,train,,",
+        "1.png,dog,imported,,,done,train,,",
+        "2.png,,,dog,0.9,open,train,,",
+        "3.png,,,,,open,train,,",
+        "4.png,,,,,open,train,,",
+        "5.png,,,,,open,train,-33.5,'=1+1",
     ]
     tasks = json.loads(exported(pool, "label-studio"))
     assert [("annotations" in task, "predictions" in task) for task in tasks[1:4]] == [(1, 0), (0, 1), (0, 0)]
@@ -182,4 +183,5 @@ def test_exporting_then_ingesting_gives_back_the_same_labels(db, tmp_path, form,
     assert counted(ingest(second, saved(tmp_path, content))) == {"added": len(labels)}
     assert labels_of(second) == labels
     if form == "csv":
-        assert not any(cell.lstrip().startswith(tuple("=+-@")) for row in table(content) for cell in row)
+        signed = [cell for row in table(content) for cell in row if cell.lstrip().startswith(tuple("=+-@"))]
+        assert all(map(SIGNED_NUMBER.fullmatch, signed))

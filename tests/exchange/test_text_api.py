@@ -71,7 +71,8 @@ def test_a_table_is_previewed_and_then_added_with_the_chosen_columns(api):
     assert started.status_code == 202
     run_jobs("import")
     assert (
-        api.get(TEXTS + "export.csv").getvalue().decode().splitlines()[1] == "a.csv:1,bad,imported,,,The bus was late,1"
+        api.get(TEXTS + "export.csv").getvalue().decode().splitlines()[1]
+        == "a.csv:1,bad,imported,,,done,train,The bus was late,1"
     )
 
 

@@ -74,9 +74,20 @@ def test_texts_come_with_their_labels_and_other_columns(add, texts):
     assert "Text: “answer”. Keys: “id”. Labels: “verdict”. Kept for the export only: “town”, “source”" in report.remark
     assert set(texts.samples.exclude(label=None).values_list("source", flat=True)) == {"imported"}
     header, first, _, third, empty = table(exported(texts, "csv"))
-    assert header == ["key", "label", "source", "prediction", "confidence", "answer", "town", "metadata.source"]
-    assert first == ["1", "bad", "imported", "", "", "'=cmd|' /C calc'!A0", "Pau", "web"]
-    assert (third[5], empty[5]) == ('two\nlines, "quoted" 🙂', "")
+    assert header == [
+        "key",
+        "label",
+        "source",
+        "prediction",
+        "confidence",
+        "status",
+        "role",
+        "answer",
+        "town",
+        "metadata.source",
+    ]
+    assert first == ["1", "bad", "imported", "", "", "done", "train", "'=cmd|' /C calc'!A0", "Pau", "web"]
+    assert (third[7], empty[7]) == ('two\nlines, "quoted" 🙂', "")
 
 
 def test_a_workbook_survives_being_read_twice(add, texts):

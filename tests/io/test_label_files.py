@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import date
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from al_engine.errors import InputError
-from al_engine.io.cells import escape, unescape
+from al_engine.io.cells import SIGNED_NUMBER, escape, unescape
 from al_engine.io.labels import read_labels
 from al_engine.io.labels.rows import Columns
 from al_engine.io.metadata import read_metadata
@@ -115,9 +116,10 @@ def test_rows_of_a_model_are_marked(read):
     assert [row.doubt for row in read("key,label,source\na,cat,model\nb,cat,human\n")] == ["model", ""]
 
 
-@given(st.text(alphabet="'=+-@ \t\ra1") | st.text())
+@given(st.text(alphabet="'=+-@ \t\r\n;(\"a1") | st.text())
 def test_the_spreadsheet_escape_is_safe_and_reversible(text):
-    assert not escape(text).lstrip().startswith(tuple("=+-@"))
+    assert not escape(text).lstrip().startswith(tuple("=+-@")) or SIGNED_NUMBER.fullmatch(text)
+    assert not any(piece.lstrip(' "').startswith("=") for piece in re.split("[;\r\n]", escape(text))[1:])
     assert unescape(escape(text)) == text
 
 

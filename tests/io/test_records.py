@@ -145,7 +145,7 @@ def test_ids_labels_and_our_own_columns_are_never_features(read, data, columns, 
 
 def test_a_row_keeps_its_cells_as_written_and_leaves_out_empty_ones(read):
     (record,) = read("x;y;z;kind\n1,5;; 007 ;a\n", "table", label_last=True)
-    assert (json.loads(record.content), record.label) == ({"x": "1,5", "z": "007"}, "a")
+    assert (json.loads(record.content), record.label) == ({"x": "1,5", "z": " 007 "}, "a")
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """A look at a table of samples before it is added, for choosing its columns."""
 
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
+from al_engine.io import limits
 from al_engine.io.columns import NUMBERING_HEADINGS, Columns, Layout
 from al_engine.io.records import SampleTable
 from al_engine.io.tables import heading
@@ -23,6 +27,8 @@ CHARACTERS_SHOWN = 200
 class TableFile(Serializer):
     file = serializers.FileField()
     sheet = serializers.CharField(required=False, help_text="Of a workbook. The longest, if left out.")
+    encoding = serializers.CharField(required=False, allow_blank=True, max_length=200, help_text="Guessed if left out.")
+    header_row = serializers.IntegerField(required=False, allow_null=True, min_value=1, help_text="Found if left out.")
 
 
 class ColumnSerializer(Serializer):
@@ -37,6 +43,9 @@ class PreviewSerializer(Serializer):
     columns = ColumnSerializer(many=True)
     sheet = serializers.CharField(allow_blank=True)
     sheets = serializers.ListField(child=serializers.CharField())
+    encoding = serializers.CharField(allow_blank=True, help_text="Empty for a workbook.")
+    header_row = serializers.IntegerField(allow_null=True, help_text="The header's first row. Null for JSON.")
+    remark = serializers.CharField(help_text="How the file was read, in words.")
     features_settled = serializers.BooleanField(help_text="Whether an earlier table gave the pool its features.")
 
 
@@ -47,7 +56,13 @@ class Preview(UploadView):
         if kinds.of(self.pool).in_files:
             raise InputError("This is a pool of images, whose samples are files and not rows of a table.")
         body, usual = self.body(TableFile), columns.usual(self.pool)
-        table = SampleTable(body["file"].content(), Columns(sheet=body.get("sheet")))
+        file = body.pop("file")
+        # On disk, so that memory doesn't grow with the file.
+        with NamedTemporaryFile() as copy:
+            limits.check_file_size(file.size)
+            copy.writelines(file.chunks())
+            copy.flush()
+            table = SampleTable(Path(copy.name), Columns(**body))
         names, top, layout = table.header.names, table.header.top, _bold_guess(table, self.pool.kind, usual)
         uses: dict[int | None, str] = {layout.id: "id", layout.text: "text", layout.label: "label"}
         for use, places in (("feature", layout.features), ("metadata", layout.metadata)):
@@ -66,6 +81,9 @@ class Preview(UploadView):
                 "columns": described,
                 "sheet": table.sheet,
                 "sheets": table.sheets,
+                "encoding": table.encoding,
+                "header_row": table.header_row or None,
+                "remark": table.remark,
                 "features_settled": bool(usual.features),
             }
         )

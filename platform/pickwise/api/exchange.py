@@ -12,7 +12,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
-from al_engine.io.records import TABLE_SUFFIXES
+from al_engine.io.columns import Columns
+from al_engine.io.records import TABLE_SUFFIXES, is_tabbed
 from al_engine.io.sources import ARCHIVE_SUFFIXES, Entry
 from pickwise.api import columns, exports, imports, records, samples
 from pickwise.api.base import Serializer, id_field
@@ -20,7 +21,7 @@ from pickwise.api.errors import ErrorSerializer
 from pickwise.api.multipart import Part, UploadView
 from pickwise.exchange import reports, uploads
 from pickwise.exchange.models import Import
-from pickwise.exchange.samples import add_given, add_uploads
+from pickwise.exchange.samples import add_given, add_uploads, check_no_columns
 from pickwise.pools import kinds
 
 
@@ -77,8 +78,10 @@ class Samples(UploadView, samples.Samples):
         given = self.body(UploadOptions)
         options = {"prefix": given.get("prefix", ""), "labels_from_folders": given["labels_from_folders"]}
         suffix = PurePosixPath(str(files[0].name)).suffix.lower() if len(files) == 1 else ""
-        if suffix in ARCHIVE_SUFFIXES or (suffix in TABLE_SUFFIXES and not in_files):
-            options["columns"] = imports.chosen_columns(given)
+        is_table = suffix in TABLE_SUFFIXES or (suffix == ".txt" and is_tabbed(next(files[0].chunks(), b"")))
+        chosen = imports.chosen_columns(given)
+        if suffix in ARCHIVE_SUFFIXES or (is_table and not in_files):
+            options["columns"] = chosen
             started = uploads.start_import(
                 pool=self.pool, user=self.user, kind=Import.Kind.SAMPLES, source=files[0], **options
             )
@@ -86,6 +89,8 @@ class Samples(UploadView, samples.Samples):
         if kinds.of(self.pool).has_cells:
             raise InputError("This is a pool of rows. Send one CSV, TSV, Excel or JSON Lines file at a time.")
 
+        check_no_columns(Columns(**chosen))
+        options["encoding"] = chosen.get("encoding", "")
         keys = request.POST.getlist("keys") or [str(file.name) for file in files]
         if len(keys) != len(files):
             raise InputError(f"There are {len(files):,} files and {len(keys):,} keys. Send one key for each file.")

@@ -10,13 +10,17 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from pickwise.api.base import FileView, Serializer
+from pickwise.api.base import FileView
+from pickwise.api.samples import FilterQuery
 from pickwise.exchange.exports import CSV, FORMATS, format_for
 from pickwise.exchange.exports.plain import write_notes
 from pickwise.exchange.exports.rows import Contents
+from pickwise.labeling import browsing
+from pickwise.pools import batches
+from pickwise.pools.classes import Classes
 
 
-class ExportQuery(Serializer):
+class ExportQuery(FilterQuery):
     with_model_labels = serializers.BooleanField(default=False, help_text="Put them in class folders too.")
 
 
@@ -32,18 +36,25 @@ class Export(FileView):
         | {(200, "application/json"): {"type": "array", "items": {"type": "object"}}},
     )
     def get(self, request: Request, slug: str, form: str) -> StreamingHttpResponse:
-        """The pool in any format, streamed."""
+        """The pool in any format, streamed. With filters, only the samples that they match."""
         if form not in FORMATS:
             raise Http404(f"There is no such format. Use one of: {', '.join(FORMATS)}.")
         chosen = format_for(self.pool, form)
-        pieces = chosen.write(Contents(self.pool, **self.query(ExportQuery)))
+        batches.require_whole(self.pool)
+        query = self.query(ExportQuery)
+        with_model_labels = query.pop("with_model_labels")
+        wanted = browsing.Filter(**{name: value for name, value in query.items() if value != []})
+        only = None if wanted == browsing.Filter() else browsing.find(Classes(self.pool), wanted).ids
+        pieces = chosen.write(Contents(self.pool, with_model_labels, only=only))
         return download(pieces, self.pool.slug + chosen.ending, chosen.content_type)
 
 
 class ExportCsv(Export):
-    @extend_schema(operation_id="export_csv", responses={(200, "text/csv"): OpenApiTypes.BINARY})
+    @extend_schema(
+        operation_id="export_csv", parameters=[ExportQuery], responses={(200, "text/csv"): OpenApiTypes.BINARY}
+    )
     def get(self, request: Request, slug: str, form: str = "csv") -> StreamingHttpResponse:
-        """A row for each sample: key, label, source, prediction and confidence, then its content and metadata."""
+        """A row for each sample: key, label, source, prediction, confidence, status and role, then the rest."""
         return super().get(request, slug, form)
 
 

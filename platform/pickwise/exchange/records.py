@@ -1,19 +1,22 @@
 """Adding texts and rows to a pool, whose database holds them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
+from al_engine.io.columns import TEXT_COLUMN
 from al_engine.io.metadata import MetadataRow
-from al_engine.io.records import Record, digest_of
+from al_engine.io.records import Record, digest_of, row_digest
 from al_engine.io.tables import quoted
 from pickwise.exchange import metadata
 from pickwise.exchange.models import Import
 from pickwise.exchange.reports import Tally, part_of, tallying
 from pickwise.exchange.storing import DELETED, key_problem
-from pickwise.pools.models import Erased, Sample
+from pickwise.pools import kinds
+from pickwise.pools.deleted import Deleted
+from pickwise.pools.models import Pool, Sample
 from pickwise.pools.samples import NewSample, add_samples
 
 # Each commit rewrites pages all over two indexes, so large batches are quicker. Annotators wait for one batch.
@@ -32,12 +35,12 @@ class Outcome(NamedTuple):
 
 def add_records(tally: Tally, records: Iterable[Record], total: int) -> Iterator[list[Outcome]]:
     """Yields each batch once it is committed."""
-    erased, done = set(tally.report.pool.erased.values_list("fingerprint", flat=True)), 0
+    deleted, digest, done = Deleted(tally.report.pool), digester(tally.report.pool), 0
     for batch in _batches(records):
         tally.progress("Adding samples", done / max(total, done + 1))
         done += len(batch)
-        offered = [(record, _sample(record)) for record in batch]
-        reasons = [_problem(record, sample, erased) for record, sample in offered]
+        offered = [(record, _sample(record, digest(record.content))) for record in batch]
+        reasons = [_problem(record, sample, deleted) for record, sample in offered]
         with transaction.atomic():
             outcomes, described = _commit(tally, offered, reasons)
             tally.flush()
@@ -45,6 +48,10 @@ def add_records(tally: Tally, records: Iterable[Record], total: int) -> Iterator
             with tallying(part_of(tally.report, Import.Kind.METADATA), None) as part:
                 metadata.attach_rows(part, described)
         yield outcomes
+
+
+def digester(pool: Pool) -> Callable[[bytes], str]:
+    return row_digest if kinds.of(pool).has_cells else digest_of
 
 
 def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -59,16 +66,16 @@ def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _sample(record: Record) -> NewSample:
-    return NewSample(record.key, digest_of(record.content), "", 0, 0, record.content.decode(), record.metadata)
+def _sample(record: Record, digest: str) -> NewSample:
+    return NewSample(record.key, digest, "", 0, 0, record.content.decode(), record.metadata)
 
 
-def _problem(record: Record, sample: NewSample, erased: set[str]) -> str:
+def _problem(record: Record, sample: NewSample, deleted: Deleted) -> str:
     if reason := record.problem or key_problem(record.key):
         return reason
     if len(record.metadata) > metadata.MOST_FIELDS:
         return metadata.TOO_MANY_FIELDS
-    return DELETED if erased and Erased.fingerprint_of(sample.key, sample.digest) in erased else ""
+    return DELETED if deleted.holds(sample.key, sample.digest) else ""
 
 
 def _commit(
@@ -91,16 +98,23 @@ def _commit(
             digest, facts = known[record.key]
             if digest != sample.digest:
                 reason = CONFLICT
-            elif others := [name for name, cell in record.metadata.items() if facts.get(name, cell) != cell]:
+            elif others := [name for name, cell in record.metadata.items() if _differs(facts.get(name), cell)]:
                 reason = f"The pool has this key already, with another {quoted(others[0])}, and that was kept. {ADVICE}"
             else:
                 tally.count("known")
-                if not record.metadata.items() <= facts.items():
-                    described.append(MetadataRow(record.place, record.key, record.metadata))
+                if more := {
+                    name: record.metadata[name] for name in record.metadata if name not in facts and name != TEXT_COLUMN
+                }:
+                    described.append(MetadataRow(record.place, record.key, more))
         if reason:
             tally.note("refused", reason, place=record.place, key=record.key)
         outcomes.append(Outcome(record, not reason))
     return outcomes, described
+
+
+def _differs(stored: object, cell: str) -> bool:
+    """An empty cell says nothing, and nor do the spaces around one."""
+    return stored not in (None, cell) and bool(cell.strip()) and str(stored).strip() not in ("", cell.strip())
 
 
 def _note_copies(tally: Tally, ids: list[int]) -> None:

@@ -16,11 +16,12 @@ from al_engine.io.labels.rows import LabelRow
 from al_engine.io.metadata import archived_metadata, read_metadata
 from al_engine.io.records import Record, file_record, is_table
 from al_engine.io.sources import Entry
+from al_engine.io.texts import UTF8, quoted
 from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.exchange import labels, metadata, records, storing
 from pickwise.exchange.models import Import
-from pickwise.exchange.reports import Tally, new_report, part_of, tallying
+from pickwise.exchange.reports import LONGEST_NOTE, Tally, new_report, part_of, tallying
 from pickwise.exchange.tables import add_table
 from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
@@ -66,25 +67,43 @@ def add_path(
     within: Path | None = None,
     progress: Progress | None = None,
 ) -> None:
+    chosen = chosen or Columns()
+    encoding = chosen.encoding or ""
     with tallying(report, progress) as tally:
         if is_table(source, report.pool.kind, report.name):
-            add_table(tally, source, chosen or Columns(), _separated(prefix))
+            add_table(tally, source, chosen, _separated(prefix))
             return
         if report.upload and not sources.is_archive(source):
             raise InputError(f"{report.name} is not a zip or tar archive, or is damaged.")
+        check_no_columns(chosen)
         # Counted first, so that an archive past a limit is refused before any of it goes in.
-        total = sources.count(source, within=within)
+        total = sources.count(source, within=within, encoding=encoding)
         if not total:
             raise InputError(f"{report.name} holds no files.")
-        _add(tally, sources.walk(source, within=within), total, prefix, labels_from_folders, ())
+        report.remark = sources.remark(source, encoding)
+        report.save(update_fields=["remark"])
+        entries = sources.walk(source, within=within, encoding=encoding)
+        _add(tally, entries, total, prefix, labels_from_folders, (), encoding)
+
+
+def check_no_columns(chosen: Columns) -> None:
+    """For a source that has a file for each sample."""
+    if any(value for name, value in vars(chosen).items() if name != "encoding"):
+        raise InputError("Columns, a sheet or a header row can be named only for a table of texts or rows.")
 
 
 def add_uploads(
-    *, report: Import, entries: list[Entry], prefix: str, labels_from_folders: bool, all_folders: Iterable[str]
+    *,
+    report: Import,
+    entries: list[Entry],
+    prefix: str,
+    labels_from_folders: bool,
+    all_folders: Iterable[str],
+    encoding: str = "",
 ) -> None:
     """An upload may come in several requests. `all_folders` lets each find the classes at the same level."""
     with tallying(report, None) as tally:
-        _add(tally, entries, len(entries), prefix, labels_from_folders, all_folders)
+        _add(tally, entries, len(entries), prefix, labels_from_folders, all_folders, encoding)
 
 
 def add_given(*, report: Import, given: list[Record]) -> None:
@@ -130,13 +149,19 @@ def _separated(prefix: str) -> str:
 
 
 def _add(
-    tally: Tally, entries: Iterable[Entry], total: int, prefix: str, with_labels: bool, all_folders: Iterable[str]
+    tally: Tally,
+    entries: Iterable[Entry],
+    total: int,
+    prefix: str,
+    with_labels: bool,
+    all_folders: Iterable[str],
+    encoding: str,
 ) -> None:
     prefix = _separated(prefix)
     tables, seen_folders = _Tables(), set(all_folders)
     # The keys wait on disk, so that memory doesn't grow with the source.
     with SpooledTemporaryFile(2**20, "w+") as spool:
-        for key, present in _add_files(tally, tables.sift(tally, entries, prefix), total):
+        for key, present in _add_files(tally, tables.sift(tally, entries, prefix), total, encoding):
             if present and with_labels:
                 path = key.removeprefix(prefix)
                 seen_folders.add(path.rpartition("/")[0])
@@ -161,11 +186,25 @@ def _add(
                     labels.ingest_rows(part, chunk, create_classes=True, folders=names)
 
 
-def _add_files(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[tuple[str, bool]]:
+def _add_files(tally: Tally, entries: Iterable[Entry], total: int, encoding: str) -> Iterator[tuple[str, bool]]:
     if kinds.of(tally.report.pool).in_files:
         return storing.add_entries(tally, entries, total)
-    batches = records.add_records(tally, map(file_record, entries), total)
+    batches = records.add_records(tally, _texts(tally, entries, encoding), total)
     return ((record.key, present) for batch in batches for record, present in batch)
+
+
+def _texts(tally: Tally, entries: Iterable[Entry], encoding: str) -> Iterator[Record]:
+    """The report names each encoding that was guessed, with the first file that has it."""
+    guessed: dict[str, str] = {}
+    for entry in entries:
+        record, found = file_record(entry, encoding)
+        if found not in ("", encoding, UTF8):
+            guessed.setdefault(found, entry.key)
+        yield record
+    if guessed:
+        listed = ", ".join(f"{name} (a guess) for {quoted(key)}" for name, key in guessed.items())
+        tally.report.remark = f"{tally.report.remark} Encodings other than UTF-8: {listed}.".strip()[:LONGEST_NOTE]
+        tally.report.save(update_fields=["remark"])
 
 
 def _labels(pool: Pool, tables: _Tables, paths: Iterable[str], seen: set[str]) -> Iterator[tuple[str, LabelRow]]:

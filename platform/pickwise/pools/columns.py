@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from al_engine.errors import InputError
 from al_engine.io import limits
-from al_engine.io.columns import ID_HEADINGS, Columns, Layout
+from al_engine.io.columns import ID_HEADINGS, TEXT_COLUMN, Columns, Layout, own_columns
 from al_engine.io.tables import heading
 from pickwise.pools.models import Pool
 
@@ -19,15 +19,23 @@ def metadata_order(pool: Pool) -> list[str]:
     return names
 
 
+def kept_columns(pool: Pool) -> list[str]:
+    """The metadata columns of its tables, which an export has even if they are empty."""
+    names: list[str] = pool.columns.get("kept", [])
+    return names
+
+
 def remember(pool: Pool, layout: Layout) -> None:
     """Needs the pool's lock."""
     roles = {"id": layout.name(layout.id), "text": layout.name(layout.text), "label": layout.name(layout.label)}
     # The first name stays, but a file's own name says more than the one that our export gave the column.
     settled = {role: name for role, name in pool.columns.items() if name not in ("", [], "key", "label")}
-    others = [*metadata_order(pool), *layout.metadata, roles["id"], roles["label"]]
-    pool.columns = (
-        roles | {"features": list(layout.features)} | settled | {"others": [*filter(None, dict.fromkeys(others))]}
-    )
+    kept = [name for name in layout.metadata if name not in layout.spare]
+    if own_columns(layout.header):
+        kept = [name for name in kept if name != TEXT_COLUMN]
+    lists = {"others": [*metadata_order(pool), *kept, roles["id"], roles["label"]], "kept": kept_columns(pool) + kept}
+    pool.columns = roles | {"features": list(layout.features)} | settled
+    pool.columns |= {title: [*filter(None, dict.fromkeys(names))] for title, names in lists.items()}
     pool.save(update_fields=["columns"])
 
 

@@ -1,13 +1,18 @@
 from argparse import ArgumentParser
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from django.db import DatabaseError
 
 from al_engine.errors import InputError
 from al_engine.io import records, sources
 from al_engine.io.columns import Columns
 from pickwise.cli import base
 from pickwise.cli.importing import progress_bar, report_lines
+from pickwise.cli.reading import add_reading_options
 from pickwise.exchange import samples
+from pickwise.learning.control import delete_pool
 from pickwise.pools import kinds
 from pickwise.pools.models import Pool
 from pickwise.pools.pools import ensure_pool, find_pool
@@ -32,6 +37,7 @@ class Command(base.Command):
         )
         parser.add_argument("--metadata", metavar="TABLE", type=Path, help="A table of facts to attach by key")
         parser.add_argument("--sheet", metavar="NAME", help="Of a workbook, if not the longest")
+        add_reading_options(parser)
         parser.add_argument("--id-column", metavar="C", help='Gives the keys. With "", the rows are numbered')
         parser.add_argument("--text-column", metavar="C", help="Holds the texts")
         parser.add_argument("--label-column", metavar="C", help='Holds labels to import, if it isn\'t called "label"')
@@ -40,29 +46,35 @@ class Command(base.Command):
         )
 
     def handle(self, *, source: Path, prefix: str, labels_from_folders: bool, **options: Any) -> None:
-        # Checked first, so that a mistyped path or column makes no pool.
-        if next(sources.walk(source), None) is None:
+        names = ("id_column", "text_column", "label_column", "feature_columns", "sheet", "encoding", "header_row")
+        chosen = Columns(*(options[name] for name in names))
+        if next(sources.walk(source, encoding=chosen.encoding or ""), None) is None:
             raise InputError(f"{source} holds no files.")
         if options["metadata"] and not options["metadata"].is_file():
             raise InputError(f"{options['metadata']} is not a file. Check the path.")
-        chosen = Columns(
-            *(options[name] for name in ("id_column", "text_column", "label_column", "feature_columns", "sheet"))
-        )
-        kind = _kind(find_pool(options["pool"]), source, options["kind"], chosen)
+        existing = find_pool(options["pool"])
+        kind = _kind(existing, source, options["kind"], chosen)
         pool = ensure_pool(name=options["pool"], classes=options["classes"], kind=kind)
-        with progress_bar() as progress:
-            report = samples.add_source(
-                pool=pool,
-                source=source,
-                prefix=prefix,
-                labels_from_folders=labels_from_folders,
-                chosen=chosen,
-                table=options["metadata"],
-                progress=progress,
-            )
-        self.stdout.write("\n".join(report_lines(report)))
-        if not (report.counts.get("added") or report.counts.get("known")):
-            raise InputError(f"None of the {kinds.of(pool).unit}s in {source} could be added.")
+        try:
+            with progress_bar() as progress:
+                report = samples.add_source(
+                    pool=pool,
+                    source=source,
+                    prefix=prefix,
+                    labels_from_folders=labels_from_folders,
+                    chosen=chosen,
+                    table=options["metadata"],
+                    progress=progress,
+                )
+            self.stdout.write("\n".join(report_lines(report)))
+            if not (report.counts.get("added") or report.counts.get("known")):
+                raise InputError(f"None of the {kinds.of(pool).unit}s in {source} could be added.")
+        except BaseException:
+            # An empty pool would hold the next try to its kind and its columns.
+            with suppress(DatabaseError, InputError):
+                if not (existing or pool.samples.exists()):
+                    delete_pool(pool=pool)
+            raise
 
 
 def _kind(pool: Pool | None, source: Path, asked: str | None, chosen: Columns) -> str:
@@ -73,11 +85,4 @@ def _kind(pool: Pool | None, source: Path, asked: str | None, chosen: Columns) -
     kind = pool.kind if pool else asked or implied or records.likely_kind(source, chosen)
     if implied not in (None, kind):
         raise InputError(f"--{'text-column' if chosen.text else 'feature-columns'} is for a {implied} pool only.")
-    if not records.is_table(source, kind):
-        if chosen != Columns():
-            raise InputError(
-                f"Columns can be named only for a table of texts or rows, and this is a source of {kind}s."
-            )
-    elif not pool:
-        records.SampleTable(source, chosen).layout(kind, chosen)
     return kind

@@ -10,13 +10,21 @@ from al_engine.errors import InputError
 from pickwise.cli import base
 from pickwise.exchange.exports import FORMATS, format_for
 from pickwise.exchange.exports.rows import Contents
+from pickwise.pools import batches
 from pickwise.pools.pools import pool_named
 
-BY_SUFFIX = {".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "label-studio", ".zip": "folders"}
+BY_SUFFIX = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "label-studio",
+    ".zip": "folders",
+}
 
 
 class Command(base.Command):
-    help = "Write a pool's labels and predictions to a file: CSV, unless the suffix or --as says otherwise."
+    help = "Write a pool's labels and predictions to a file, in the format that its suffix or --as says."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("pool", metavar="POOL")
@@ -25,12 +33,12 @@ class Command(base.Command):
         parser.add_argument("--with-model-labels", action="store_true", help="Put them in class folders too")
 
     def handle(self, *, pool: str, file: Path, form: str | None, with_model_labels: bool, **options: Any) -> None:
-        if file.suffix.lower() in (".xlsx", ".xls"):
-            raise InputError("Workbooks can't be written. Export a .csv file with --as excel-csv, which Excel opens.")
+        form = _form(file, form)
         if file.is_dir() or not file.parent.is_dir():
             raise InputError(f"{file} can't be written: name a file in a folder that exists.")
         contents = Contents(pool_named(pool), with_model_labels)
-        export = format_for(contents.pool, form or BY_SUFFIX.get(file.suffix.lower(), "csv"))
+        export = format_for(contents.pool, form)
+        batches.require_whole(contents.pool)
         pieces = export.write(contents)
         if str(file) in ("-", "/dev/stdout"):
             _write(pieces, sys.stdout.buffer)
@@ -52,6 +60,18 @@ class Command(base.Command):
             unfinished.unlink(missing_ok=True)
         _require_whole(contents, str(file))
         self.stdout.write(f"Wrote {file} ({export.title}).")
+
+
+def _form(file: Path, asked: str | None) -> str:
+    suffix = file.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".xlsm", ".ods"):
+        raise InputError("Workbooks can't be written. Export a .csv file with --as excel-csv, which Excel opens.")
+    # Standard output and pipes have no suffix.
+    if not (form := asked or BY_SUFFIX.get(suffix or ".csv")):
+        raise InputError(
+            f"No format goes by the suffix {suffix}. Use one of {', '.join(BY_SUFFIX)}, or name a format with --as."
+        )
+    return form
 
 
 def _require_whole(contents: Contents, name: str) -> None:

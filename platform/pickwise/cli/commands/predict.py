@@ -19,6 +19,7 @@ from al_engine.io.columns import Columns
 from al_engine.io.records import Record, columns_of, read_records
 from al_engine.io.sources import walk
 from pickwise.cli import base
+from pickwise.cli.reading import add_reading_options
 
 
 class Command(base.Command):
@@ -32,6 +33,7 @@ class Command(base.Command):
         parser.add_argument("--id-column", metavar="C", help='gives the keys. With "", the rows are numbered')
         parser.add_argument("--text-column", metavar="C", help="holds the texts")
         parser.add_argument("--sheet", metavar="NAME", help="of a workbook, if not its largest")
+        add_reading_options(parser)
         parser.add_argument("--output", metavar="FILE", type=Path, help="write to this file, and not to the screen")
 
     def handle(self, *, folder: Path, source: Path, output: Path | None, **options: Any) -> None:
@@ -42,7 +44,11 @@ class Command(base.Command):
         from al_engine.exported import load
 
         model = load(folder, os.environ.get("PICKWISE_DEVICE") or "auto")
-        chosen = Columns(options["id_column"], options["text_column"], sheet=options["sheet"])
+        chosen = Columns(
+            options["id_column"],
+            options["text_column"],
+            **{name: options[name] for name in ("sheet", "encoding", "header_row")},
+        )
         named, read = tee(_samples(source, model.kind, chosen, model.columns))
         guesses = zip(named, model.stream(content for _, content in read), strict=True)
         # The rows wait in a file, so that a failure leaves no half of an output, and memory stays flat.
@@ -65,7 +71,7 @@ class Command(base.Command):
 def _samples(source: Path, kind: str, chosen: Columns, usual: Columns) -> Iterator[tuple[str, Callable[[], bytes]]]:
     """Each one's key, and what reads it. `usual` has the columns that the model learnt from."""
     if kind == "image":
-        return ((entry.key, entry.read) for entry in walk(source))
+        return ((entry.key, entry.read) for entry in walk(source, encoding=chosen.encoding or ""))
     found = columns_of(source, kind, chosen, usual=usual)
     if absent := [name for name in usual.features or () if name not in (found.features or ())]:
         raise InputError(f"{source} lacks columns that the model learnt from: {', '.join(map(repr, absent[:30]))}.")

@@ -14,6 +14,7 @@ from al_engine.io.columns import Columns
 from al_engine.io.records import columns_of, likely_kind
 from al_engine.training.recipe import Recipe
 from pickwise.cli import base
+from pickwise.cli.reading import add_reading_options
 
 
 def _budgets(text: str) -> list[int]:
@@ -39,6 +40,7 @@ class Command(base.Command):
         parser.add_argument("--id-column", metavar="C", help="a column that only names the rows")
         parser.add_argument("--text-column", metavar="C", help="holds the texts")
         parser.add_argument("--label-column", metavar="C", help='holds the labels, if not "label" or the last one')
+        add_reading_options(parser)
         models = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in MODELS.items())
         parser.add_argument("--model", default="auto", help=models)
         parser.add_argument("--recipe", default="", help="training options, such as optimiser=sgd,l2=0.001")
@@ -53,7 +55,8 @@ class Command(base.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         device = os.environ.get("PICKWISE_DEVICE") or "auto"
-        columns = Columns(options["id_column"], options["text_column"], options["label_column"])
+        reading = {name: options[name] for name in ("encoding", "header_row")}
+        columns = Columns(options["id_column"], options["text_column"], options["label_column"], **reading)
         kind = options["kind"] or ("text" if columns.text else likely_kind(options["train"], columns, label_last=True))
         recipe = Recipe.parse(options["recipe"])
         config = Config(model=options["model"], symmetry=options["symmetry"], device=device, kind=kind, recipe=recipe)
@@ -66,7 +69,7 @@ class Command(base.Command):
             source = repr(found.text) if kind == "text" else f"{len(found.features or ()):,} columns"
             self.stderr.write(f"Kind: {kind}. Learning {found.label!r} from {source}.")
         # The test set is read by the same columns.
-        columns = replace(found, id=columns.id)
+        columns = replace(found, id=columns.id, **reading)
         train, test = (LabelledData.read(options[name], kind, columns) for name in ("train", "test"))
         strategies, budgets = options["strategy"], options["budgets"]
         settings = {name: options[name] for name in ("seeds", "certify", "cache")}

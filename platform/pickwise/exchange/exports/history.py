@@ -35,7 +35,7 @@ def write(contents: Contents) -> Iterator[bytes]:
         )
         samples = {pk: (key, metadata) for pk, key, metadata in found}
         rows = []
-        for sequence, time, sample_id, *values in batch:
+        for sequence, time, sample_id, *values in contents.wanted(batch, 2):
             key, metadata = samples.get(sample_id, ("", {}))
             cells = [escape(value) if isinstance(value, str) else value for value in (key, *values)]
             rows.append([sequence, time.isoformat(), sample_id, *cells, *layout.values(metadata)])

@@ -4,35 +4,44 @@ import csv
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from io import StringIO
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
-from al_engine.io.cells import escape, escape_value
-from al_engine.io.columns import FEATURES_FOLLOW, METADATA_PREFIX, VALUES_PREFIX
+from al_engine.io.cells import escape
+from al_engine.io.columns import FEATURES_FOLLOW, METADATA_PREFIX, STATE_COLUMNS, TEXT_COLUMN, VALUES_PREFIX
 from al_engine.io.json_records import json_text
 from al_engine.io.labels.rows import EXPORT_COLUMNS
 from al_engine.io.tables import heading
 from pickwise.exchange.exports.rows import Contents, ExportRow, batches
 from pickwise.exchange.models import Import
-from pickwise.pools.columns import metadata_order
+from pickwise.pools.columns import kept_columns, metadata_order
 
 BOM = "\ufeff".encode()
+# What a spreadsheet may split a line at, whichever delimiter the file has.
+QUOTED = ",;\t\r\n"
 
 
 def csv_lines(rows: Iterable[Sequence[object]], delimiter: str = ",") -> bytes:
-    text = StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(rows)
-    return text.getvalue().encode()
+    lines: list[str] = []
+    # The writer quotes any cell that holds a character of its line ending.
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter, lineterminator=QUOTED).writerows(rows)
+    return "".join(line.removesuffix(QUOTED) + "\r\n" for line in lines).encode()
 
 
 class Layout:
     """The columns of a table: the usual ones, any that a format adds, and then the content and the metadata."""
 
-    def __init__(self, contents: Contents, columns: Sequence[str] = EXPORT_COLUMNS, *, content: bool = False) -> None:
+    def __init__(self, contents: Contents, columns: Sequence[str], *, content: bool = False) -> None:
         pool = contents.pool
-        present = dict.fromkeys(name for values in contents.metadata() for name in values)
-        self.names = list(dict.fromkeys([*filter(present.__contains__, metadata_order(pool)), *present]))
+        present = dict.fromkeys(chain(kept_columns(pool), chain.from_iterable(contents.metadata())))
         own = contents.kind.columns(pool) if content else []
+        self._first_question = ""
+        if own and contents.kind.has_words and TEXT_COLUMN in present and TEXT_COLUMN not in kept_columns(pool):
+            # The texts came from several columns, so no one's heading fits them all.
+            self._first_question, own = own[0], ["text"]
+            present[self._first_question] = None
+        self.names = list(dict.fromkeys([*filter(present.__contains__, metadata_order(pool)), *present]))
         self._content: Callable[[str], list[str]] = partial(contents.kind.cells, pool) if own else lambda text: []
         before = _apart(own, VALUES_PREFIX, columns)
         after = _apart(self.names, METADATA_PREFIX, [*columns, *own, *["text"] * bool(own)])
@@ -42,24 +51,30 @@ class Layout:
 
     def cells(self, row: ExportRow, *added: str) -> list[object]:
         usual = (escape(row.key), escape(row.label), row.source, escape(row.prediction), row.confidence)
-        content, values = map(escape_value, self._content(row.text)), self.values(row.metadata)
+        metadata = row.metadata
+        if question := self._first_question and metadata.get(TEXT_COLUMN, self._first_question):
+            metadata = {TEXT_COLUMN: question, question: row.text} | metadata
+        content, values = map(escape, self._content(row.text)), self.values(metadata)
         return [*usual, *map(escape, added), *([*values, "", *content] if self._marked else [*content, *values])]
 
     def values(self, metadata: dict[str, Any]) -> list[str]:
-        return [escape_value(json_text(metadata.get(name))) for name in self.names]
+        return [escape(json_text(metadata.get(name))) for name in self.names]
 
 
 def _apart(names: Sequence[str], prefix: str, columns: Sequence[str]) -> list[str]:
     """With the prefix before each name that could be taken for another column's."""
-    taken, marks = set(map(heading, columns)), (METADATA_PREFIX, VALUES_PREFIX, FEATURES_FOLLOW)
-    return [prefix + name if heading(name) in taken or name.startswith(marks) else escape(name) for name in names]
+    # Readers know the columns of a sample's state by their place, so a user's "Status" needs no prefix.
+    taken = {heading(name) for name in columns if name not in STATE_COLUMNS}
+    marks = (METADATA_PREFIX, VALUES_PREFIX, FEATURES_FOLLOW)
+    clashes = (name in columns or heading(name) in taken or name.startswith(marks) for name in names)
+    return [escape(prefix * clash + name) for name, clash in zip(names, clashes, strict=True)]
 
 
 def write_csv(contents: Contents, *, delimiter: str = ",", bom: bool = False) -> Iterator[bytes]:
-    layout = Layout(contents, content=True)
+    layout = Layout(contents, EXPORT_COLUMNS + STATE_COLUMNS, content=True)
     yield BOM * bom + csv_lines([layout.header], delimiter)
     for batch in contents.batches():
-        yield csv_lines(map(layout.cells, batch), delimiter)
+        yield csv_lines((layout.cells(row, row.status, row.role) for row in batch), delimiter)
 
 
 def write_notes(report: Import) -> Iterator[bytes]:
@@ -82,6 +97,7 @@ def _record(contents: Contents, row: ExportRow) -> dict[str, Any]:
         "prediction": row.prediction or None,
         "confidence": row.confidence,
         "status": row.status,
+        "role": row.role,
         **contents.kind.fields(contents.pool, row.text),
         "metadata": row.metadata,
     }

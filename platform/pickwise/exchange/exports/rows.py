@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
 from django.db.models import QuerySet
 
+from al_engine.data import Ids
 from pickwise.labeling import rankings
 from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
@@ -22,6 +25,7 @@ class ExportRow(NamedTuple):
     prediction: str
     confidence: float | None
     status: str
+    role: str
     file: str
     metadata: dict[str, Any]
     # For a text or a row, which has no file.
@@ -41,6 +45,8 @@ class Contents:
     pool: Pool
     # Whether a format that can't mark a model's labels should hold them even so.
     with_model_labels: bool = False
+    # The ids of the samples that a filter matched, in rising order. None is all of them.
+    only: Ids | None = None
     # Filled as a zip is written: by key, why each image that it lacks was left out.
     left_out: dict[str, str] = field(default_factory=dict)
 
@@ -52,12 +58,16 @@ class Contents:
         """Every sample, in the order in which they were added."""
         scores = rankings.predictions(self.pool, rankings.latest(self.pool))
         classes = Classes(self.pool)
-        fields = ("key", "label__name", "source", "status", "file", "metadata", "content__text")
+        fields = ("key", "label__name", "source", "status", "role", "file", "metadata", "content__text")
         for batch in batches(Sample.objects.filter(pool=self.pool), "pk", *fields):
+            if not (batch := self.wanted(batch)):
+                continue
             guesses = rankings.guesses(scores, classes, [sample[0] for sample in batch])
             yield [
-                ExportRow(key, label or "", source, *_best(guessed), status, file, metadata, text or "")
-                for (_, key, label, source, status, file, metadata, text), guessed in zip(batch, guesses, strict=True)
+                ExportRow(key, label or "", source, *_best(guessed), status, role, file, metadata, text or "")
+                for (_, key, label, source, status, role, file, metadata, text), guessed in zip(
+                    batch, guesses, strict=True
+                )
             ]
 
     def rows(self) -> Iterator[ExportRow]:
@@ -65,7 +75,14 @@ class Contents:
 
     def metadata(self) -> Iterator[dict[str, Any]]:
         described = Sample.objects.filter(pool=self.pool).exclude(metadata={})
-        return (values for batch in batches(described, "pk", "metadata") for _, values in batch)
+        return (values for batch in batches(described, "pk", "metadata") for _, values in self.wanted(batch))
+
+    def wanted(self, batch: list[Any], place: int = 0) -> list[Any]:
+        """Those of the rows that the filter lets through. Each has its sample's id, if any, at `place`."""
+        if self.only is None:
+            return batch
+        ids = [row[place] or 0 for row in batch]
+        return list(compress(batch, np.searchsorted(self.only, ids, "right") > np.searchsorted(self.only, ids)))
 
 
 def _best(guesses: list[rankings.Guess]) -> tuple[str, float | None]:

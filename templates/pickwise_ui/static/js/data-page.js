@@ -1,5 +1,5 @@
 import { api } from "./api.js";
-import { chooseColumns, TABLE_FILE } from "./column-chooser.js";
+import { chooseColumns, isTableFile } from "./column-chooser.js";
 import { byId, h, notify, plural } from "./dom.js";
 import { refresh } from "./refresh.js";
 import { chosenFiles, droppedFiles, formOf, post, uploadSamples } from "./upload.js";
@@ -14,19 +14,19 @@ const reportLink = (id) => h("a", { href: `${location.pathname}${id}/` }, "See t
 const showProgress = (share) => (bar.value = share);
 
 /** Whether its import was started. */
-async function addTable(file, prefix) {
+async function addTable(file, { prefix, encoding }) {
   const uploading = status.textContent;
   status.textContent = "Reading the table, so that you can choose its columns.";
   byId("columns-dialog").querySelector("[name=prefix]").value = prefix;
-  const columns = await chooseColumns(file, showProgress);
+  const columns = await chooseColumns(file, showProgress, { encoding });
   status.textContent = uploading;
   return Boolean(columns && (await post("imports/", formOf({ kind: "samples", file, ...columns }), showProgress)));
 }
 
 /** Files that are dropped during an upload wait for their turn. */
 function add(gathering) {
-  const { prefix, labels_from_folders } = byId("options").elements;
-  const options = { prefix: prefix.value, labels_from_folders: labels_from_folders.checked };
+  const { prefix, encoding, labels_from_folders } = byId("options").elements;
+  const options = { prefix: prefix.value, encoding: encoding.value.trim(), labels_from_folders: labels_from_folders.checked };
   unsent += 1;
   uploads = uploads.then(async () => {
     status.className = "";
@@ -36,10 +36,13 @@ function add(gathering) {
       if (!files.length) throw new Error("There are no files in that.");
       status.textContent = `Uploading ${plural(files.length, "file")}. Keep this page open.`;
       Object.assign(bar, { hidden: false, value: 0 });
-      const isTable = ({ key }) => byId("columns-dialog") && (TABLE_FILE.test(key) || document.body.dataset.kind === "table");
+      const rest = [];
       let started = false;
-      for (const { file } of files.filter(isTable)) started = (await addTable(file, options.prefix)) || started;
-      const rest = files.filter((item) => !isTable(item));
+      for (const item of files) {
+        const isTable = byId("columns-dialog") && (document.body.dataset.kind === "table" || (await isTableFile(item)));
+        if (isTable) started = (await addTable(item.file, options)) || started;
+        else rest.push(item);
+      }
       const report = await uploadSamples(rest, options, showProgress);
       if (report) status.replaceChildren((await api("GET", `imports/${report}/`)).summary, " ", reportLink(report));
       else status.textContent = started || rest.length ? "Uploaded. The server now adds its samples, and you can leave this page." : "";
