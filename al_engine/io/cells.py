@@ -23,6 +23,3 @@ def unescape(text: str) -> str:
     if "'" not in text:
         return text
     return INNER_ESCAPE.sub(r"\1", text[1:] if text[0] == "'" and FORMULA.match(text) else text)
-
-
-escape_value = escape

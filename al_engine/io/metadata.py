@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import tables
-from al_engine.io.columns import METADATA_PREFIX
+from al_engine.io.columns import METADATA_PREFIX, own_columns
 from al_engine.io.json_records import Records, json_text, nested
 from al_engine.io.labels import ecotaxa
-from al_engine.io.labels.rows import EXPORT_COLUMNS, Columns, is_export, key_positions, keyed_rows, positions
+from al_engine.io.labels.rows import Columns, is_export, key_positions, keyed_rows, positions
 from al_engine.io.sources import Entry
 from al_engine.io.tables import Row, Table, quoted
 
@@ -44,7 +44,7 @@ def read_metadata(source: Path | bytes, *, key_column: str = "") -> Iterator[Met
     key, rows = keyed_rows(table, Columns(key_column))
     names = {index: name for index, name in enumerate(table.columns) if name and index != key}
     if is_export(table.columns):
-        names = {i: name.removeprefix(METADATA_PREFIX) for i, name in names.items() if i >= len(EXPORT_COLUMNS)}
+        names = {i: name.removeprefix(METADATA_PREFIX) for i, name in names.items() if i >= own_columns(table.columns)}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(f"Two columns are named {quoted(repeated[0])}. Rename one.")
     return (_row(row.cells[key], row, names) for row in rows)

@@ -49,8 +49,8 @@ def test_every_request_refuses_an_unknown_parameter_and_an_unknown_field(tmp_pat
         ("post", f"{POOL}retrain/", [1], "takes no body"),
         ("get", f"{POOL}samples/?lable=cat", None, "Did you mean label?"),
         ("get", f"{POOL}samples/?status=open&status=done", None, "status: It is given more than once"),
-        ("get", f"{POOL}export.csv?label=cat", None, "label: There is no such parameter"),
-        ("get", f"{POOL}exports/jsonl/?status=done", None, "status: There is no such parameter"),
+        ("get", f"{POOL}export.csv?lable=cat", None, "lable: There is no such parameter"),
+        ("get", f"{POOL}exports/jsonl/?limit=5", None, "limit: There is no such parameter"),
     ],
 )
 def test_the_refusal_names_the_cause_and_nothing_changes(api, method, path, body, said):

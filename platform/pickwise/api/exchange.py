@@ -81,6 +81,8 @@ class Samples(UploadView, samples.Samples):
         is_table = suffix in TABLE_SUFFIXES or (suffix == ".txt" and is_tabbed(next(files[0].chunks(), b"")))
         chosen = imports.chosen_columns(given)
         if suffix in ARCHIVE_SUFFIXES or (is_table and not in_files):
+            if unfit := [name for name in ("keys", "folders", "name", "report") if request.POST.get(name)]:
+                raise InputError(f"An archive or a table starts an import of its own, and takes no {unfit[0]}.")
             options["columns"] = chosen
             started = uploads.start_import(
                 pool=self.pool, user=self.user, kind=Import.Kind.SAMPLES, source=files[0], **options

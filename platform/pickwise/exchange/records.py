@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from al_engine.io.columns import TEXT_COLUMN
@@ -15,6 +14,7 @@ from pickwise.exchange.models import Import
 from pickwise.exchange.reports import Tally, part_of, tallying
 from pickwise.exchange.storing import DELETED, key_problem
 from pickwise.pools import kinds
+from pickwise.pools.batches import Pace
 from pickwise.pools.deleted import Deleted
 from pickwise.pools.models import Pool, Sample
 from pickwise.pools.samples import NewSample, add_samples
@@ -36,12 +36,13 @@ class Outcome(NamedTuple):
 def add_records(tally: Tally, records: Iterable[Record], total: int) -> Iterator[list[Outcome]]:
     """Yields each batch once it is committed."""
     deleted, digest, done = Deleted(tally.report.pool), digester(tally.report.pool), 0
-    for batch in _batches(records):
+    pace = Pace(ROWS_AT_ONCE)
+    for batch in _batches(records, pace):
         tally.progress("Adding samples", done / max(total, done + 1))
         done += len(batch)
         offered = [(record, _sample(record, digest(record.content))) for record in batch]
         reasons = [_problem(record, sample, deleted) for record, sample in offered]
-        with transaction.atomic():
+        with pace.writing(len(batch)):
             outcomes, described = _commit(tally, offered, reasons)
             tally.flush()
         if described:
@@ -54,12 +55,12 @@ def digester(pool: Pool) -> Callable[[bytes], str]:
     return row_digest if kinds.of(pool).has_cells else digest_of
 
 
-def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+def _batches(records: Iterable[Record], pace: Pace) -> Iterator[list[Record]]:
     batch, held = [], 0
     for record in records:
         batch.append(record)
         held += len(record.content) + sum(map(len, record.metadata.values())) + 50 * len(record.metadata)
-        if len(batch) >= ROWS_AT_ONCE or held >= HELD_BYTES:
+        if len(batch) >= pace.size or held >= HELD_BYTES:
             yield batch
             batch, held = [], 0
     if batch:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from al_engine.io.cells import escape, escape_value
+from al_engine.io.cells import escape
 from al_engine.io.json_records import json_text
 from al_engine.io.labels.ecotaxa import ANNOTATION, CATEGORY, FILE, KEY, OBJECT, STATUS
 from pickwise.exchange.exports.archives import Names, list_of_left_out, with_files, zipped
@@ -36,7 +36,7 @@ def _files(contents: Contents) -> Iterator[tuple[str, bytes]]:
     for row, path, data in with_files(contents, contents.rows(), ("PNG", "JPEG")):
         status = "predicted" if row.source == MODEL else "validated" if row.label else ""
         cells = map(escape, (path, json_text(row.metadata.get(OBJECT)) or path, row.label, status, row.key))
-        table += csv_lines([[*cells, *(escape_value(json_text(row.metadata.get(name))) for name in numeric)]], "\t")
+        table += csv_lines([[*cells, *(escape(json_text(row.metadata.get(name))) for name in numeric)]], "\t")
         yield path, data
     yield "ecotaxa_pickwise.tsv", bytes(table)
     yield from list_of_left_out(contents)

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from al_engine.data import Ids
 from pickwise.labeling import rankings
+from pickwise.labeling.guesses import Guesses
 from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import Pool, Sample, Source
@@ -56,18 +57,13 @@ class Contents:
 
     def batches(self) -> Iterator[list[ExportRow]]:
         """Every sample, in the order in which they were added."""
-        scores = rankings.predictions(self.pool, rankings.latest(self.pool))
-        classes = Classes(self.pool)
+        guessing = Guesses(Classes(self.pool), leaving=True)
         fields = ("key", "label__name", "source", "status", "role", "file", "metadata", "content__text")
-        for batch in batches(Sample.objects.filter(pool=self.pool), "pk", *fields):
-            if not (batch := self.wanted(batch)):
-                continue
-            guesses = rankings.guesses(scores, classes, [sample[0] for sample in batch])
+        for batch in filter(None, map(self.wanted, batches(Sample.objects.filter(pool=self.pool), "pk", *fields))):
+            found = guessing.of([sample[0] for sample in batch])
             yield [
-                ExportRow(key, label or "", source, *_best(guessed), status, role, file, metadata, text or "")
-                for (_, key, label, source, status, role, file, metadata, text), guessed in zip(
-                    batch, guesses, strict=True
-                )
+                ExportRow(key, label or "", source, *_best(best), status, role, file, metadata, text or "")
+                for (_, key, label, source, status, role, file, metadata, text), best in zip(batch, found, strict=True)
             ]
 
     def rows(self) -> Iterator[ExportRow]:
