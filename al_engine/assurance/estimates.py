@@ -24,11 +24,10 @@ class Share:
     def overlaps(self, other: "Share") -> bool:
         return self.low <= other.high and other.low <= self.high
 
-    def within(self, low: float, high: float) -> "Share":
-        """Given that the truth is surely between those."""
-        if self.high < low or high < self.low:
-            return Share(min(max(self.value, low), high), low, high)
-        return Share(*(min(max(end, low), high) for end in (self.value, self.low, self.high)))
+    def within(self, sure: "Share") -> "Share":
+        """Given that the truth is surely in that range."""
+        value, low, high = (min(max(end, sure.low), sure.high) for end in (self.value, self.low, self.high))
+        return Share(value, low, high) if self.overlaps(sure) else Share(value, sure.low, sure.high)
 
 
 @dataclass(frozen=True)

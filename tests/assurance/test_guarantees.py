@@ -44,20 +44,35 @@ def certify(confidences, wrong, terms, random, unlabelled=None):
     return labelled.mean(), len(labelled)
 
 
+def audited(right, known):
+    """The interval, when all of these were drawn and asked about, and the unknown were skipped."""
+    everything = np.ones(len(right), bool)
+    count = estimates.audited_prefix(everything, everything)
+    answers = int(known[:count].sum())
+    return estimates.share(int((right & known)[:count].sum()), answers, count - answers)
+
+
 def test_the_interval_covers_the_true_accuracy_even_when_hard_samples_are_skipped():
-    misses = shown = 0
+    misses = 0
     for seed in range(POOLS):
         random = np.random.default_rng(seed)
         _, wrong = simulated_pool(random)
         audit = random.permutation(wrong)[: random.integers(40, 600)]
         known = random.random(len(audit)) > random.choice([0, 0.5]) * audit
-        if count := estimates.usable_prefix(known):
-            right, answers = int((~audit & known)[:count].sum()), int(known[:count].sum())
-            found = estimates.share(right, answers, count - answers)
-            misses += not found.low <= 1 - wrong.mean() <= found.high
-            shown += 1
-    assert shown > 0.9 * POOLS
-    assert misses <= 0.05 * shown
+        found = audited(~audit, known)
+        misses += not found.low <= 1 - wrong.mean() <= found.high
+    assert misses <= 0.05 * POOLS
+
+
+@pytest.mark.parametrize("skipped", [0.15, 0.3, 0.6])
+def test_the_interval_appears_and_holds_however_many_mistakes_are_skipped(skipped):
+    misses = 0
+    for seed in range(POOLS):
+        random = np.random.default_rng(seed)
+        right = random.random(random.integers(30, 200)) > skipped
+        found = audited(right, known=right)
+        misses += not found.low <= 1 - skipped <= found.high
+    assert misses <= 0.05 * POOLS
 
 
 def test_accuracy_on_actively_chosen_labels_fails_the_same_check():

@@ -1,7 +1,6 @@
 """The classes that people had to choose from, at each point of the log."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
 from functools import cache
 
 from django.db.models import QuerySet
@@ -29,23 +28,26 @@ def record(classes: Classes) -> None:
         bulk.update(Pool, [pool.pk], class_list_checksum=checksum)
 
 
-def tells_apart(then: Pairs, classes: Classes) -> bool:
+def tells_apart(then: Pairs, classes: Classes, *, imported: bool = False) -> bool:
     """Whether an answer from that list says which of today's classes a sample is in.
 
     It does after a merge. It doesn't once a class has been added, brought back, or split off by undoing a merge.
+    An `imported` label was chosen from its source's own classes, which may reach the pool later than it does.
     """
-    now = dict(map(tuple, pairs(classes)))  # type: ignore[arg-type]
-    kept = [(now[pk], now.get(counted_as)) for pk, counted_as in then if pk in now]
-    return all(own == named for own, named in kept) and {own for own, _ in kept} == set(now.values())
+    now, earlier = {pair[0]: pair[1] for pair in pairs(classes)}, {pk for pk, _ in then}
+    new, newest = now.keys() - earlier, max(earlier, default=0)
+    if imported:
+        new = {pk for pk in new if pk < newest or classes.by_id[pk].added_by_hand}
+    return not new and all(now.get(pk) == now.get(counted_as) for pk, counted_as in then)
 
 
 class History:
     """Which parts of the log were answered from a list that still tells today's classes apart."""
 
-    def __init__(self, classes: Classes) -> None:
-        self._lists: Sequence[tuple[int, Pairs]] = _lists_of(classes.pool.pk)
-        self._starts = [since for since, _ in self._lists]
-        self._holds = cache(lambda number: tells_apart(self._lists[number][1], classes))
+    def __init__(self, classes: Classes, *, imported: bool) -> None:
+        lists = _lists_of(classes.pool.pk)
+        self._starts = [since for since, _ in lists]
+        self._holds = cache(lambda number: tells_apart(lists[number][1], classes, imported=imported))
         self._sequence = classes.pool.sequence
 
     def holds_at(self, sequence: int) -> bool:
@@ -56,7 +58,7 @@ class History:
     def outdated_through(self) -> int:
         """Every answer after this sequence number holds."""
         ends = [*(since - 1 for since in self._starts[1:]), self._sequence]
-        return next((ends[number] for number in reversed(range(len(self._lists))) if not self._holds(number)), 0)
+        return next((ends[number] for number in reversed(range(len(self._starts))) if not self._holds(number)), 0)
 
 
 @prepared

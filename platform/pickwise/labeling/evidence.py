@@ -23,13 +23,14 @@ from al_engine.data import Ids
 from pickwise import bulk
 from pickwise.labeling import class_lists, settling
 from pickwise.labeling.consensus import Entry, Standing, Verdict, standing, verdict
-from pickwise.labeling.models import IN_BULK, Answer, Event, Ranking, Via
+from pickwise.labeling.models import IN_BULK, Action, Event, Ranking, Via
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import MAY_HAVE_A_LABEL, WANTED, Pool, Sample, Source
 from pickwise.prepared import prepared
 
 Status, Role = Sample.Status, Sample.Role
+Rows = QuerySet[Sample, tuple[int, int]]
 # Beyond any sample's id: an exported model can guess about samples that are added later.
 EVERY_SAMPLE = 2**62
 HISTORIES_BATCH_SIZE = 50
@@ -133,24 +134,48 @@ class Evidence:
 
     def audits_to_ask_again(self, user_id: int = 0) -> Iterator[Sample]:
         """The reserve's answered samples that have no evidence, and that the user hasn't skipped, in its order."""
-        doubts = (self.class_lists.outdated_through, self._retired)
-        for sample, found in self._with_findings(_doubted_in_reserve(self.pool.pk, self.pool.reserve, *doubts)):
+        for sample, found in self._with_findings(_doubted_in_reserve(self.pool.pk, self.pool.reserve, *self._doubts)):
             if found.verdict.status == Status.OPEN and user_id not in found.entries.answers:
                 yield sample
 
     def checks_to_ask_again(self, user_id: int) -> Iterator[Sample]:
-        doubts = (self.class_lists.outdated_through, self._retired)
-        for sample, found in self._with_findings(_doubted_checks(self.pool.pk, *doubts)):
+        for sample, found in self._with_findings(_doubted_checks(self.pool.pk, *self._doubts)):
             if found.verdict.status in WANTED and user_id not in found.entries.answers:
                 yield sample
 
-    def doubted_by_class(self) -> dict[int, int]:
-        """How many of each class's labels were given in bulk under a guess, or from classes that have changed."""
-        return dict(_doubted_labels(self.pool.pk, self.class_lists.outdated_through))
+    def skipped_by(self, user_id: int) -> list[int]:
+        """The audit samples and checks that still need evidence, and whose latest word from the user is a skip."""
+        skips = Event.objects.filter(sample=OuterRef("pk"), user=user_id, action=Action.SKIP)
+        drawn = reserve(self.pool).filter(role=Role.AUDIT), Sample.objects.filter(pool=self.pool, role=Role.CHECK)
+        usable = (samples.filter(Exists(skips)).exclude(status=Status.UNUSABLE) for samples in drawn)
+        draws = {pk: draw for samples in usable for pk, draw in samples.values_list("pk", "draw")}
+        found = []
+        for pk, history in settling.histories(draws).items():
+            undone = {entry.undoes for entry in history}
+            own = [e.action for e in history if e.user_id == user_id and not e.undoes and e.sequence not in undone]
+            if own[-1:] == [Action.SKIP] and self._verdict(self._counted(history), draws[pk]).status in WANTED:
+                found.append(pk)
+        return found
+
+    def trusted(self, by_class: Mapping[int, int]) -> dict[int, int]:
+        """Those counts of labels, less any that were confirmed in bulk, or chosen from classes that have changed."""
+        if self._by_people.outdated_through:
+            return {}
+        in_bulk = dict(_labelled_in_bulk(self.pool.pk))
+        return {pk: count - in_bulk.get(pk, 0) for pk, count in by_class.items() if pk not in self._retired}
 
     @cached_property
-    def class_lists(self) -> class_lists.History:
-        return class_lists.History(self.classes)
+    def _by_people(self) -> class_lists.History:
+        return class_lists.History(self.classes, imported=False)
+
+    @cached_property
+    def _by_import(self) -> class_lists.History:
+        return class_lists.History(self.classes, imported=True)
+
+    @property
+    def _doubts(self) -> tuple[int, int, list[int]]:
+        people = self._by_people.outdated_through
+        return people, people and self._by_import.outdated_through, self._retired
 
     @cached_property
     def _retired(self) -> list[int]:
@@ -174,11 +199,10 @@ class Evidence:
         counted: list[Entry] = []
         for entry in history:
             if entry.unaided and entry.sequence not in undone:
-                # A file's labels were chosen from its own classes.
                 imported = entry.source == Source.IMPORTED and entry.via != Via.REVIEW
                 if entry.label_id in self._retired:
                     counted.clear()
-                elif imported or self.class_lists.holds_at(entry.sequence):
+                elif (self._by_import if imported else self._by_people).holds_at(entry.sequence):
                     counted.append(entry)
         return standing(counted)
 
@@ -193,33 +217,32 @@ class Evidence:
             yield from ((samples[pk], found[pk]) for pk in wanted if pk in samples)
 
 
-def _doubted(samples: QuerySet[Sample], outdated_through: int, retired: Sequence[int]) -> QuerySet[Sample]:
-    """A quick sieve, which spares reading most histories: the answered samples with any event that may not count."""
-    outdated = Q(sequence__lte=outdated_through) & (Q(source=Source.HUMAN) | Q(via=Via.REVIEW))
+def _doubted(samples: QuerySet[Sample], people: int, imports: int, retired: Sequence[int]) -> QuerySet[Sample]:
+    """A quick sieve, which spares reading most histories: the answered samples with any event that may not count.
+
+    `people` and `imports` are the sequence numbers through which their class lists are outdated.
+    """
+    outdated = Q(sequence__lte=imports) | Q(sequence__lte=people) & (Q(source=Source.HUMAN) | Q(via=Via.REVIEW))
     doubts = Event.objects.filter(Q(unaided=False) | outdated | Q(label__in=retired), sample=OuterRef("pk"))
     return samples.filter(Exists(doubts), status__in=(*MAY_HAVE_A_LABEL, Status.REVIEW))
 
 
 @prepared
-def _doubted_in_reserve(
-    pool_id: int, below: int, outdated_through: int, retired: Sequence[int]
-) -> QuerySet[Sample, tuple[int, int]]:
+def _doubted_in_reserve(pool_id: int, below: int, people: int, imports: int, retired: Sequence[int]) -> Rows:
     members = Sample.objects.filter(pool=pool_id, draw__lt=below).exclude(role=Role.CHECK)
-    return _doubted(members, outdated_through, retired).order_by("draw").values_list("pk", "draw")
+    return _doubted(members, people, imports, retired).order_by("draw").values_list("pk", "draw")
 
 
 @prepared
-def _doubted_checks(pool_id: int, outdated_through: int, retired: Sequence[int]) -> QuerySet[Sample, tuple[int, int]]:
+def _doubted_checks(pool_id: int, people: int, imports: int, retired: Sequence[int]) -> Rows:
     checks = Sample.objects.filter(pk__in=Sample.objects.filter(pool=pool_id, role=Role.CHECK).values("pk"))
-    return _doubted(checks, outdated_through, retired).order_by("-draw").values_list("pk", "draw")
+    return _doubted(checks, people, imports, retired).order_by("-draw").values_list("pk", "draw")
 
 
 @prepared
-def _doubted_labels(pool_id: int, outdated_through: int) -> QuerySet[Sample, tuple[int, int]]:
-    in_bulk = Event.objects.filter(IN_BULK, pool=pool_id).values("sample")
-    outdated = Answer.objects.filter(pool=pool_id, sequence__lte=outdated_through).values("sample")
-    doubted = Sample.objects.filter(pk__in=in_bulk.union(outdated), status__in=MAY_HAVE_A_LABEL)
-    return doubted.exclude(source="").values_list("label").annotate(count=Count("*"))
+def _labelled_in_bulk(pool_id: int) -> Rows:
+    found = Sample.objects.filter(pk__in=Event.objects.filter(IN_BULK, pool=pool_id).values("sample"))
+    return found.exclude(source__in=("", Source.MODEL)).values_list("label").annotate(count=Count("*"))
 
 
 @prepared

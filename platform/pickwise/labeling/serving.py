@@ -63,7 +63,7 @@ def _still_held(offers: Offers, user: User) -> list[Served]:
     leases = [own for own in leasing.held_by(offers.pool.pk, user.pk) if not own.in_grid]
     if not leases:
         return []
-    leases.sort(key=lambda own: (own.reason != PICKED_OUT, own.pk))
+    leases.sort(key=lambda own: (own.reason not in (PICKED_OUT, leasing.UNDONE), own.pk))
     samples = offers.still_wanted([own.sample_id for own in leases])
     if again := [own.sample_id for own in leases if own.reason in leasing.ASKED_AGAIN]:
         samples |= Sample.objects.filter(role__in=(Sample.Role.AUDIT, Sample.Role.CHECK)).in_bulk(again)

@@ -27,23 +27,23 @@ def of_pool(evidence: Evidence, audited: Mapping[int, int], unknown: int) -> tup
     nearly_all = 0 < counts.labelled >= (1 - MAX_UNLABELLED) * total
     if not (answers or nearly_all):
         return [], False
-    doubted, present = evidence.doubted_by_class() if answers else {}, {*labelled, *audited}
+    present = {*labelled, *audited}
 
     def estimated(pk: int, confidence: float = 0.95) -> Share:
         return estimates.share(audited.get(pk, 0), answers, unknown, confidence)
 
-    def possible(sure: Mapping[int, int]) -> dict[int, tuple[float, float]]:
-        rest = total - sum(sure.values())
-        return {pk: (sure.get(pk, 0) / total, (sure.get(pk, 0) + rest) / total) for pk in present}
+    def possible(sure: Mapping[int, int]) -> dict[int, Share] | None:
+        """Whatever the other samples are. None if the audit contradicts it: labels may repeat the model's mistakes."""
+        known = sum(sure.values())
+        sizes = {pk: sure.get(pk, 0) for pk in present}
+        ranges = {pk: Share(n / max(known, 1), n / total, (n + total - known) / total) for pk, n in sizes.items()}
+        level = 1 - (1 - CONTRADICTION) / len(present)
+        return ranges if not answers or all(ranges[pk].overlaps(estimated(pk, level)) for pk in present) else None
 
-    shares = {
-        pk: Share(labelled.get(pk, 0) / max(counts.labelled, 1), *ends) for pk, ends in possible(labelled).items()
-    }
-    # Labels that were confirmed in bulk may only repeat the model's mistakes.
-    level = 1 - (1 - CONTRADICTION) / len(present)
-    counted = nearly_all and not (doubted and any(not shares[pk].overlaps(estimated(pk, level)) for pk in present))
-    if not counted:
-        sure = {pk: n - doubted.get(pk, 0) for pk, n in labelled.items() if not evidence.classes.by_id[pk].retired}
-        shares = {pk: estimated(pk).within(*ends) for pk, ends in possible(sure).items()}
+    shares = possible(labelled) if nearly_all else None
+    counted = shares is not None
+    if shares is None:
+        ranges = possible(evidence.trusted(labelled))
+        shares = {pk: estimated(pk).within(ranges[pk]) if ranges else estimated(pk) for pk in present}
     found = [ClassShare(evidence.classes.by_id[pk].name, share) for pk, share in shares.items()]
     return sorted(found, key=lambda each: (-each.share.value, each.name)), counted

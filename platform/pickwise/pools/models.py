@@ -169,6 +169,8 @@ class LabelClass(models.Model):
     description = models.TextField(blank=True, max_length=2000)
     hotkey = models.CharField(max_length=1, blank=True)
     retired = models.BooleanField(default=False)
+    # Not brought by a file. Labels that were imported before it can't have allowed for it.
+    added_by_hand = models.BooleanField(default=False)
     merged_into = models.ForeignKey("self", models.DO_NOTHING, null=True, blank=True, related_name="+")
 
     class Meta:
