@@ -18,7 +18,8 @@ from al_engine.io.sources import Entry
 from al_engine.io.tables import quoted
 from al_engine.io.texts import UNSTORABLE
 from pickwise.exchange.reports import Tally
-from pickwise.pools.models import Erased, Sample
+from pickwise.pools.deleted import Deleted
+from pickwise.pools.models import Sample
 from pickwise.pools.samples import NewSample, add_samples
 from pickwise.storage import storage
 
@@ -48,13 +49,13 @@ class Checked(NamedTuple):
 def add_entries(tally: Tally, entries: Iterable[Entry], total: int) -> Iterator[tuple[str, bool]]:
     """Yield each entry's key, after its batch is committed, and whether the pool now has that very file."""
     remaining, size, done, typical_bytes = iter(entries), FIRST_BATCH, 0, None
-    erased = set(tally.report.pool.erased.values_list("fingerprint", flat=True))
+    deleted = Deleted(tally.report.pool)
     threads = ThreadPoolExecutor(max(CORES, storage.parallel))
     try:
         while batch := _take(remaining, size):
             started = time.monotonic()
             known = _known(tally, [entry.key for entry in batch])
-            check = partial(_check, tally.report.pool.storage_prefix, known, erased)
+            check = partial(_check, tally.report.pool.storage_prefix, known, deleted)
             checked = [check(batch.pop(0))] if typical_bytes is None else []
             large = (checked[0].size if checked else typical_bytes or 0) >= THREADS_FROM_BYTES
             for result in (threads.map if large or storage.parallel > 1 else map)(check, batch):
@@ -101,7 +102,7 @@ def _known(tally: Tally, keys: list[str]) -> Known:
     return {key: (digest, file) for key, digest, file in rows}
 
 
-def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) -> Checked:
+def _check(storage_prefix: str, known: Known, deleted: Deleted, entry: Entry) -> Checked:
     """Runs in any thread, so it leaves the database alone."""
     key, data = entry.key, b""
     try:
@@ -115,7 +116,7 @@ def _check(storage_prefix: str, known: Known, erased: set[str], entry: Entry) ->
                 return Checked(key, len(data))
         if key in known:
             raise InputError(CONFLICT)
-        if erased and Erased.fingerprint_of(key, digest) in erased:
+        if deleted.holds(key, digest):
             raise InputError(DELETED)
         width, height, extent = images.check(data)
     except InputError as error:
