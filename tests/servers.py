@@ -1,6 +1,7 @@
 """Real PostgreSQL, Redis and S3 servers, each on a free port of loopback and with no data but its own."""
 
 import os
+import random
 import shutil
 import signal
 import socket
@@ -15,8 +16,11 @@ import psutil
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
+    """Below those that the system gives to outgoing connections, one of which could take it before it is used."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def postgres_folder():
