@@ -55,6 +55,22 @@ def new_page(chromium):
     assert not problems
 
 
+@pytest.fixture
+def visit(new_page, live_server):
+    """`visit(pool, path, name, role)` is a page of the pool, as a new member sees it."""
+    from tests.factories import browser_for, make_user
+
+    def open_page(pool, path, name="ann", role="annotator", **options):
+        client, page = browser_for(make_user(name, pool, role, **options)), new_page(live_server.url)
+        # Quicker than signing in.
+        cookies = {**{name: cookie.value for name, cookie in client.cookies.items()}, "pickwise_csrf": "c" * 32}
+        page.context.add_cookies([{"name": n, "value": value, "url": live_server.url} for n, value in cookies.items()])
+        page.goto(f"/pools/{pool.slug}/{path}")
+        return page
+
+    return open_page
+
+
 def sign_in(page, username, password=PASSWORD):
     page.get_by_label("Username").fill(username)
     page.get_by_label("Password").fill(password)
@@ -82,6 +98,20 @@ def shown_key(page, other_than=None):
     }"""
     page.locator("#stage").wait_for()
     return wait_until(lambda: page.evaluate(script, other_than), 20, every=0.01)
+
+
+def press(page, *keys):
+    """Each key once a new sample is on the screen."""
+    for key in keys:
+        before = shown_key(page)
+        page.keyboard.press(key)
+        shown_key(page, other_than=before)
+
+
+def said(pool):
+    """Each answered sample's label, or else its status."""
+    rows = pool.samples.exclude(status="open").order_by("pk").values_list("key", "label__name", "status")
+    return {key: label or status for key, label, status in rows}
 
 
 def all_saved(page):

@@ -3,7 +3,7 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from pickwise.pools.classes import add_classes
-from tests.browser.fixtures import all_saved, assert_accessible, shown_key, sign_in
+from tests.browser.fixtures import all_saved, assert_accessible, press, said, shown_key, sign_in
 from tests.factories import answer, make_pool, make_user, publish_ranking
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -21,20 +21,6 @@ def start(new_page, live_server):
         return pool, page
 
     return open_pool
-
-
-def press(page, *keys):
-    """Each key once a new sample is on the screen."""
-    for key in keys:
-        before = shown_key(page)
-        page.keyboard.press(key)
-        shown_key(page, other_than=before)
-
-
-def said(pool):
-    """Each answered sample's label, or else its status."""
-    rows = pool.samples.exclude(status="open").values_list("key", "label__name", "status")
-    return {key: label or status for key, label, status in rows}
 
 
 def test_one_key_labels_and_enter_accepts_the_suggestion(start):

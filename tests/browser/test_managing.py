@@ -87,7 +87,7 @@ def test_classes_are_added_renamed_merged_and_retired(page, ada):
     pool = make_pool()
     answer(pool, ada, "0.png", "cat")
     page.goto("/pools/pets/classes/")
-    page.get_by_label("New classes").fill("fox, owl")
+    page.get_by_label("New classes").fill("fox\nowl")
     click(page, "Add")
     page.get_by_role("row", name="owl").get_by_role("button", name="Edit").click()
     page.get_by_label("Name").fill("barn owl")

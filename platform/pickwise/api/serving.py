@@ -9,11 +9,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from al_engine.errors import InputError
+from pickwise.accounts.models import User
 from pickwise.api.base import PoolView, Serializer, id_field
 from pickwise.api.showing import ShownSerializer, shown
 from pickwise.labeling import grid, leasing, progress, serving, skips
 from pickwise.labeling.models import Action, Answer
-from pickwise.pools.models import Role
+from pickwise.labeling.offering import Offers
+from pickwise.learning import certifying
+from pickwise.pools.models import Pool, Role, Sample
 
 RECENT = 30
 
@@ -33,6 +36,10 @@ class ServedSerializer(ShownSerializer):
 class QueueSerializer(Serializer):
     samples = ServedSerializer(many=True)
     empty_because = serializers.CharField(allow_blank=True)
+
+
+class NextSamplesSerializer(QueueSerializer):
+    about_checks = serializers.CharField(allow_blank=True, help_text="How the checks stand, once none is left for you.")
 
 
 class NextSerializer(Serializer):
@@ -80,7 +87,7 @@ class AnswerSerializer(ShownSerializer):
 class Serving(PoolView):
     roles = {"GET": Role.ANNOTATOR, "POST": Role.ANNOTATOR}
 
-    def serve(self, served: list[leasing.Served], empty_because: str) -> Response:
+    def serve(self, served: list[leasing.Served], empty_because: str, **more: str) -> Response:
         suggested = [item.suggestions[0].label_class.pk if item.suggestions else None for item in served]
         found = shown(self.pool, [item.sample for item in served], self.origin, suggested)
         samples: list[dict[str, Any]] = [
@@ -95,22 +102,44 @@ class Serving(PoolView):
             }
             for item, sample in zip(served, found, strict=True)
         ]
-        return Response({"samples": samples, "empty_because": empty_because})
+        return Response({"samples": samples, "empty_because": empty_because, **more})
+
+
+def _has_checks(pool: Pool, user: User, served: list[leasing.Served]) -> bool:
+    # Samples that were leased earlier may fill a reply while checks wait.
+    return any(item.sample.role == Sample.Role.CHECK for item in served) or any(Offers(pool, user).checks())
+
+
+def _about_checks(pool: Pool) -> str:
+    """For someone who has no check left to label."""
+    counts = certifying.check_counts(pool)
+    left = {
+        "waiting for other people": counts["waiting"],
+        "waiting for a reviewer": counts["in_review"],
+        "skipped": counts["skipped"],
+    }
+    if unsettled := ", ".join(f"{count:,} {state}" for state, count in left.items() if count):
+        return f"Your checks are done. Still open: {unsettled}."
+    return "The checks are done. A manager can now test the model on Finish."
 
 
 class Next(Serving):
-    @extend_schema(request=NextSerializer, responses=QueueSerializer)
+    @extend_schema(request=NextSerializer, responses=NextSamplesSerializer)
     def post(self, request: Request, slug: str) -> Response:
         """Lease samples to yourself for 10 minutes. Your unanswered leases come first, and count."""
         body = self.body(NextSerializer)
         served = serving.next_samples(pool=self.pool, user=self.user, **body)
-        if body["audit_only"] and not served:
-            return self.serve(
-                [], "The samples kept for measuring accuracy all have answers. The overview has the estimate."
-            )
-        if body["validation_only"] and not served:
-            return self.serve([], "There are enough validation samples for Tune.")
-        return self.serve(served, "" if served else progress.why_nothing_is_served(self.pool, self.user))
+        if served:
+            why = ""
+        elif body["audit_only"]:
+            why = "No audit sample is left for you to label. The overview has the estimate."
+        elif body["validation_only"]:
+            why = "There are enough validation samples for Tune."
+        else:
+            why = progress.why_nothing_is_served(self.pool, self.user)
+        would_get_checks = self.pool.checking and not (body["audit_only"] or body["validation_only"])
+        done = would_get_checks and not _has_checks(self.pool, self.user, served)
+        return self.serve(served, why, about_checks=_about_checks(self.pool) if done else "")
 
 
 class Release(Serving):

@@ -4,6 +4,11 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
   }
+
+  /** Whether the server said no, so that asking again is not the cure. */
+  get refused() {
+    return [400, 403, 404].includes(this.status);
+  }
 }
 
 export const csrfToken = () => document.cookie.match(/(?:^|; )pickwise_csrf=([^;]+)/)?.[1] ?? "";
@@ -24,7 +29,7 @@ export async function api(method, path, body, { timeout, keepalive } = {}) {
   } catch {
     throw new ApiError(0, "The server can't be reached.");
   }
-  if (response.status === 401) throw new ApiError(401, "You have been signed out.");
+  if (response.status === 401 || (response.status === 403 && !csrfToken())) throw new ApiError(401, "You have been signed out.");
   if (!response.ok) throw new ApiError(response.status, reply.error.message);
   return reply;
 }

@@ -1,10 +1,10 @@
 import { byId, h } from "./dom.js";
+import { setDefaults } from "./forms.js";
 
 function edit(row) {
-  const fields = byId("edit").querySelector("form").elements;
-  fields.id.value = row.class;
-  for (const name of ["name", "hotkey", "description"]) fields[name].value = row[name];
-  fields.retired.checked = "retired" in row;
+  const form = byId("edit").querySelector("form");
+  setDefaults(form, { id: row.class, name: row.name, hotkey: row.hotkey, description: row.description, retired: "retired" in row });
+  form.reset();
   byId("edit").showModal();
 }
 

@@ -37,6 +37,10 @@ export function line(sample) {
   return h("span", { class: "line-cells" }, ...cellsOf(sample).slice(0, MOST_COLUMNS).map(([, cell]) => h("bdi", {}, cell)));
 }
 
+/** A row with each cell beside its name, for when its columns don't fit side by side. */
+export const namedCells = (sample) => h("span", { class: "named-cells" }, ...cellsOf(sample).map(([name, cell]) =>
+  h("span", {}, h("bdi", { class: "hint" }, name), " ", h("bdi", {}, cell ?? "–"))));
+
 export function inWords(sample) {
   const text = sample.values ? cellsOf(sample).map(([, cell]) => cell ?? "–").join(" · ") : (sample.text ?? "");
   return text.slice(0, EXCERPT);
@@ -45,10 +49,10 @@ export function inWords(sample) {
 /** Enough to know it again by. */
 export const excerpt = (sample) => h("span", { class: "line", dir: "auto" }, ...marked(inWords(sample)));
 
-/** Gives each column of a list of rows the width that its cells need, and says how many don't fit. */
+/** Gives each column of a list of rows the width that its cells need. Says, and returns, how many don't fit. */
 export function fitColumns() {
   const [names, ...rows] = document.querySelectorAll(".line-cells");
-  if (!rows.length) return;
+  if (!rows.length) return 0;
   let room = rows[0].clientWidth / CHARACTER_PIXELS;
   const widths = [...names.children]
     .map((name, place) => Math.max(Math.min(name.textContent.length, 4), ...rows.map((row) => row.children[place].textContent.length)))
@@ -60,4 +64,5 @@ export function fitColumns() {
   }
   const more = byId("more-columns"), left = more.dataset.columns - widths.length;
   more.textContent = left ? `${plural(left, "more column")} ${left === 1 ? "doesn't" : "don't"} fit here.` : "";
+  return left;
 }

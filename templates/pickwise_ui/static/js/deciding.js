@@ -6,21 +6,30 @@ const UNDO_MS = 10000;
 
 /** Has the page's form decide the samples that `chosen` returns the ids of, as a reviewer does. */
 export function handleDecisions(chosen) {
+  let sending = null;
   byId("decide").addEventListener("submit", async (event) => {
     event.preventDefault();
     const ids = chosen();
     if (!ids.length) return notify("Select some samples first.");
     const decision = event.submitter?.name === "unusable" ? { action: "unusable" } : { label: event.target.elements.label.value };
-    const rows = outbox.add("review", ids.map((sample) => ({ sample, ...decision })));
-    if (!(await outbox.flush())) return;
+    const request = JSON.stringify([ids, decision]);
+    // Sent twice, it would need two undos.
+    if (request === sending) return;
+    sending = request;
+    const seen = Number(byId("seen").value);
+    const rows = await outbox.accepted(outbox.add("review", ids.map((sample) => ({ sample, seen, ...decision }))));
     await refresh();
-    const undo = async () => {
-      notice.remove();
-      outbox.undo("review", rows);
-      if (await outbox.flush()) refresh();
-    };
-    const notice = h("p", { class: "notice" }, `Decided ${plural(ids.length, "sample")}.`, h("button", { type: "button", click: undo }, "Undo"));
-    byId("notices").append(notice);
-    setTimeout(() => notice.remove(), UNDO_MS);
+    if (request === sending) sending = null;
+    if (rows.length) offerUndo(rows);
   });
+}
+
+function offerUndo(rows) {
+  const undo = () => {
+    notice.remove();
+    outbox.accepted(outbox.undo("review", rows)).then(refresh);
+  };
+  const notice = h("p", { class: "notice" }, `Decided ${plural(rows.length, "sample")}.`, h("button", { type: "button", click: undo }, "Undo"));
+  byId("notices").append(notice);
+  setTimeout(() => notice.remove(), UNDO_MS);
 }

@@ -4,18 +4,61 @@
 //   data-reveal    a secret of the reply to show data-reset     clear the form afterwards
 //   data-on-change send when a field changes
 // {name} in its action stands for a field, which then isn't in the body, and in data-then for a value of the reply.
+// A field with data-list is sent as its lines. Unless that is "lines", a single line is split at commas.
+// A PATCH sends only the fields that were changed, so that an old page can't undo someone else's changes.
 import { api } from "./api.js";
 import { h, notify } from "./dom.js";
 import { refresh } from "./refresh.js";
 
+const SETTLE_MS = 500;
+// A page that someone stopped from leaving gets its form back after this.
+const LEAVING_MS = 10000;
+
 const fill = (url, values) => url.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(values[name]));
+const busy = new Set();
 
 function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
   if (field.type === "number") return field.value === "" ? null : field.valueAsNumber;
   if (!("list" in field.dataset)) return field.value;
   const text = field.value.trim();
-  return text.split(text.includes("\n") ? "\n" : ",").map((item) => item.trim()).filter(Boolean);
+  return text.split(text.includes("\n") || field.dataset.list === "lines" ? "\n" : ",").map((item) => item.trim()).filter(Boolean);
+}
+
+function valuesOf(form) {
+  const fields = [...form.elements].filter((field) => field.name && (field.type !== "radio" || field.checked));
+  return Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));
+}
+
+/** The values that differ from the form's defaults. */
+function changesOf(form) {
+  const untouched = form.cloneNode(true);
+  untouched.reset();
+  const defaults = valuesOf(untouched);
+  return Object.fromEntries(Object.entries(valuesOf(form)).filter(([name, value]) => value !== defaults[name]));
+}
+
+/** Says what the server holds, which later changes are told from. The fields show it, unless they were edited. */
+export function setDefaults(form, values) {
+  for (const field of [...form.elements].filter(({ name }) => name in values)) {
+    const value = values[field.name];
+    if (field.type === "checkbox") field.defaultChecked = value;
+    else if (field.type === "radio") field.defaultChecked = field.value === value;
+    else if (field.options) for (const option of field.options) option.defaultSelected = option.value === value;
+    else field.defaultValue = value ?? "";
+  }
+}
+
+/** The form takes no presses until it is freed, or for this long. */
+function hold(form, ms) {
+  busy.add(form);
+  form.ariaDisabled = "true";
+  if (ms) setTimeout(() => free(form), ms);
+}
+
+function free(form) {
+  busy.delete(form);
+  form.ariaDisabled = null;
 }
 
 function reveal(secret) {
@@ -38,36 +81,52 @@ function reveal(secret) {
 
 async function send(form) {
   const options = form.dataset;
-  if (options.sending || (options.confirm && !confirm(options.confirm))) return;
-  const fields = [...form.elements].filter((field) => field.name && (field.type !== "radio" || field.checked));
-  const values = { ...JSON.parse(options.body ?? "{}"), ...Object.fromEntries(fields.map((f) => [f.name, valueOf(f)])) };
+  if (options.confirm && !confirm(options.confirm)) return;
+  const action = form.getAttribute("action");
+  const values = { ...JSON.parse(options.body ?? "{}"), ...valuesOf(form) };
+  const sent = options.call === "PATCH" ? { ...JSON.parse(options.body ?? "{}"), ...changesOf(form) } : values;
+  const body = Object.fromEntries(Object.entries(sent).filter(([name]) => !action.includes(`{${name}}`)));
   document.querySelectorAll("[data-form-problem]").forEach((problem) => problem.remove());
-  options.sending = "yes";
+  hold(form);
   try {
-    const action = form.getAttribute("action");
-    const body = Object.fromEntries(Object.entries(values).filter(([name]) => !action.includes(`{${name}}`)));
     const reply = await api(options.call, fill(action, values), body);
-    if (options.then) return options.then === "reload" ? location.reload() : location.assign(fill(options.then, reply));
+    if (options.then) {
+      hold(form, LEAVING_MS);
+      return options.then === "reload" ? location.reload() : location.assign(fill(options.then, reply));
+    }
     form.closest("dialog")?.close();
-    if ("reset" in options) form.reset();
+    if (options.call === "PATCH") setDefaults(form, body);
+    // Fields that are reset follow their defaults, which the refresh brings up to date.
+    if ("reset" in options || (options.call === "PATCH" && !Object.keys(changesOf(form)).length)) form.reset();
     if (options.done) notify(options.done);
     if (options.reveal) reveal(options.reveal === "url" ? new URL(reply.url, location).href : reply[options.reveal]);
+    const before = action + options.body;
     await refresh();
+    // The refresh may have made it the next row's form, or its own opposite, under a finger that is still pressing.
+    if (form.getAttribute("action") + options.body !== before) return hold(form, SETTLE_MS);
   } catch (error) {
-    if (form.closest("[data-refresh]")) return notify(error.message, { problem: true });
-    const problem = h("p", { class: "problem whole", role: "alert", "data-form-problem": true }, error.message);
-    form.append(problem);
-    problem.scrollIntoView({ block: "nearest" });
-  } finally {
-    delete options.sending;
+    showProblem(form, error.message);
   }
+  free(form);
+}
+
+function showProblem(form, message) {
+  if (form.closest("[data-refresh]")) return notify(message, { problem: true });
+  const problem = h("p", { class: "problem whole", role: "alert", "data-form-problem": true }, message);
+  form.append(problem);
+  problem.scrollIntoView({ block: "nearest" });
 }
 
 export function handleForms() {
   document.addEventListener("submit", (event) => {
-    if (!event.target.dataset.call) return;
-    event.preventDefault();
-    send(event.target);
+    const form = event.target;
+    if (busy.has(form)) return event.preventDefault();
+    if (form.dataset.call) {
+      event.preventDefault();
+      send(form);
+    } else if (form.getAttribute("method") === "post" && !event.defaultPrevented) hold(form, LEAVING_MS);
   });
   document.addEventListener("change", ({ target }) => target.closest("form[data-on-change]")?.requestSubmit());
+  // The Back button can bring a page back as it was left.
+  addEventListener("pageshow", ({ persisted }) => persisted && busy.forEach(free));
 }

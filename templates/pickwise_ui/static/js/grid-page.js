@@ -1,85 +1,90 @@
 // A page of samples that the model puts in one class: pick out the wrong ones, and confirm the rest.
 import { api } from "./api.js";
 import { Classes, nameElement } from "./classes.js";
-import { fitColumns } from "./content.js";
 import { byId, h, isForControl, keepFocusOffButtons, notify, plural, shortcut } from "./dom.js";
+import { LARGEST_PAGE, measure, showTiles } from "./grid-tiles.js";
 import { kind } from "./kinds.js";
 import { outbox } from "./outbox.js";
+import { justShown } from "./repeats.js";
 import { Selection } from "./selection.js";
 
-const RETRY_MS = 3000;
-const LARGEST_PAGE = 200;
-const LINE_PIXELS = 20.3;
+const POLL_MS = 3000;
 
 const classes = new Classes();
 const title = byId("question").textContent;
 const tiles = byId("tiles");
-const selection = new Selection(tiles, renderControls);
+const selection = new Selection(tiles, onSelection);
 const confirmedPages = [];
 let counts = new Map();
 let item = null;
 let samples = [];
-let pickedOut = [];
+let layout = measure();
+// Picked out, and yet to be sent to the labelling queue. Turning the page in any way sends them.
+const strays = new Set();
 let turn = 0;
 
-/** As many as fit without scrolling, so that nothing is confirmed unseen. */
-function fit() {
-  const side = Number(byId("size").value);
-  const columns = kind.columns(tiles.clientWidth, side);
-  const rows = Math.max(Math.min(Math.round(tiles.clientHeight / side), Math.floor(LARGEST_PAGE / columns)), 1);
-  return { side, columns, rows, lines: Math.max(Math.floor((tiles.clientHeight / rows - 10) / LINE_PIXELS), 1) };
-}
-
-async function load(wanted = item) {
+/** `kept` are samples that were picked out, to show again at the top. */
+async function load(wanted = item, kept = []) {
   const mine = ++turn;
-  const layout = fit();
   show(wanted, []);
+  let empty;
   try {
     // The server would offer the last page again if it hadn't had its labels.
     if (!(await outbox.flush())) throw outbox.error;
     const [listed] = await Promise.all([api("GET", "grid/"), classes.reload()]);
-    counts = new Map(listed.map((entry) => [entry.class_id, entry.samples]));
-    const target = wanted ?? withSamples()[0];
-    const body = target && { class_id: target.id, count: layout.columns * layout.rows, picked_out: pickedOut };
-    const reply = body && mine === turn && (await api("POST", "grid/", body));
     if (mine !== turn) return;
-    if (reply) {
-      pickedOut = [];
-      return show(target, reply.samples, layout, reply.empty_because && ["No more here for now", reply.empty_because]);
+    counts = new Map(listed.map((entry) => [entry.class_id, entry.samples]));
+    wanted = classes.current(wanted?.id) ?? withSamples()[0];
+    if (wanted) {
+      const sent = [...strays].slice(-LARGEST_PAGE);
+      const reply = await api("POST", "grid/", { class_id: wanted.id, count: Math.max(measure().count - kept.length, 1), picked_out: sent });
+      if (mine !== turn) return;
+      for (const id of sent) strays.delete(id);
+      for (const { id } of kept) strays.add(id);
+      const page = [...kept, ...reply.samples];
+      show(wanted, page);
+      return showEmpty(!page.length && ["No more here for now", reply.empty_because]);
     }
-    show(null, [], layout, ["Nothing to confirm yet", `The ${title.toLowerCase()} fills with unlabelled samples once two classes have labels.`]);
+    empty = ["Nothing to confirm yet", `The ${title.toLowerCase()} fills with unlabelled samples once two classes have labels.`];
   } catch (error) {
-    if (mine === turn) show(wanted, [], layout, ["No more samples for now", error.message]);
+    empty = ["No more samples for now", error.message];
   }
-  setTimeout(() => mine === turn && load(), RETRY_MS);
+  if (mine !== turn) return;
+  show(wanted, []);
+  showEmpty(empty);
+  setTimeout(() => mine === turn && load(wanted, kept), POLL_MS);
 }
 
 const withSamples = () => classes.alphabetical.filter(({ id }) => counts.get(id) || id === item?.id);
+const idOf = (tile) => Number(tile.dataset.id);
 
-function show(shownItem, shownSamples, layout, empty) {
-  [item, samples] = [shownItem, shownSamples];
-  if (layout) for (const name of ["columns", "rows", "lines"]) tiles.style.setProperty(`--${name}`, layout[name]);
-  tiles.layout = layout;
-  tiles.replaceChildren(...samples.map((sample) =>
-    h("button", { type: "button", "data-id": sample.id, "aria-pressed": "false", "aria-label": kind.name(sample), title: kind.name(sample) },
-      kind.tile(sample, layout.side))));
-  fitColumns();
+function showEmpty(empty) {
+  byId("empty").hidden = !empty;
+  [byId("empty").querySelector("h2").textContent, byId("empty").querySelector("p").textContent] = empty || ["", ""];
+}
+
+function show(shownItem, shownSamples, shownLayout = measure()) {
+  [item, samples, layout] = [shownItem, shownSamples, shownLayout];
+  showTiles(samples, layout);
+  justShown();
   byId("question").replaceChildren(...(item ? ["Pick out any that aren't ", h("bdi", { class: "tag accent" }, item.name)] : [title]));
-  if (layout) {
-    byId("empty").hidden = !empty;
-    [byId("empty").querySelector("h2").textContent, byId("empty").querySelector("p").textContent] = empty || ["", ""];
-  }
   byId("grid-classes").replaceChildren(...withSamples().map((other) =>
     h("button", { type: "button", "aria-label": other.name, "aria-current": other.id === item?.id && "true", click: () => load(other) },
       nameElement(other.name), h("span", { class: "hint" }, (counts.get(other.id) ?? 0).toLocaleString("en")))));
   byId("grid-classes").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  renderControls();
+  selection.set(selection.tiles.filter((tile) => strays.has(idOf(tile))), true);
 }
 
-function renderControls() {
-  const picked = selection.ids.length;
-  const text = picked && picked === samples.length ? "Next page" : `Confirm ${samples.length - picked} as ${item?.name}`;
-  byId("picked").textContent = picked ? `${picked} picked out, for your labelling queue` : "";
+/** Those that Confirm would label. */
+const keptTiles = () => selection.tiles.filter((tile) => !tile.disabled && !strays.has(idOf(tile)));
+const tooLong = () => selection.tiles.filter((tile) => tile.disabled).map(idOf);
+
+function onSelection() {
+  const picked = selection.ids;
+  for (const id of selection.tiles.map(idOf)) strays[picked.includes(id) ? "add" : "delete"](id);
+  const left = selection.tiles.length - keptTiles().length;
+  const text = keptTiles().length ? `Confirm ${keptTiles().length} as ${item.name}` : "Next page";
+  byId("picked").textContent = left ? `${left} ${tooLong().length ? "left" : "picked"} out, for your labelling queue` : "";
   byId("confirm").firstElementChild.textContent = samples.length ? text : "Confirm";
   byId("confirm").disabled = !samples.length;
   byId("undo").disabled = !confirmedPages.length;
@@ -87,24 +92,36 @@ function renderControls() {
 
 function confirmPage() {
   if (!samples.length) return;
-  const picked = selection.ids;
-  const kept = selection.tiles.filter((tile) => !picked.includes(Number(tile.dataset.id)));
+  const kept = keptTiles();
   if (!kept.every((tile) => kind.isShown(tile.firstElementChild))) return notify("Some images are still loading.");
-  const rows = outbox.add("grid", kept.map((tile) => ({ sample: Number(tile.dataset.id), class_id: item.id, shown: item.id })));
-  confirmedPages.push({ item, samples, picked, rows, counts, layout: tiles.layout });
-  pickedOut = [...new Set([...pickedOut, ...picked])].slice(-LARGEST_PAGE);
+  const rows = outbox.add("grid", kept.map((tile) => ({ sample: idOf(tile), class_id: item.id, shown: item.id })));
+  const page = { item, samples: samples.slice(0, selection.tiles.length), picked: selection.ids, rows, counts, layout };
+  confirmedPages.push(page);
+  outbox.accepted(rows).then((saved) => (page.rows = saved));
+  for (const id of tooLong()) strays.add(id);
   load();
 }
 
-function undoPage() {
+async function undoPage() {
   const page = confirmedPages.pop();
   if (!page) return;
   turn++;
-  outbox.undo("grid", page.rows);
   counts = page.counts;
+  for (const id of page.picked) strays.add(id);
   show(page.item, page.samples, page.layout);
-  selection.set(selection.tiles.filter((tile) => page.picked.includes(Number(tile.dataset.id))), true);
-  notify(`Took back ${plural(page.rows.length, "label")}.`);
+  showEmpty(false);
+  const undone = await outbox.accepted(outbox.undo("grid", page.rows));
+  if (undone.length) notify(`Took back ${plural(undone.length, "label")}.`);
+}
+
+/** A page whose class has been retired or merged gives way to another. */
+async function watchClasses() {
+  if (!document.hidden) await classes.reload();
+  if (samples.length && classes.current(item.id)?.id !== item.id) {
+    notify(`“${item.name}” has been ${classes.withId(item.id).merged_into ? "merged into another class" : "retired"}.`, { problem: true });
+    load();
+  }
+  setTimeout(watchClasses, POLL_MS);
 }
 
 function changeClass(by) {
@@ -123,6 +140,8 @@ addEventListener("keydown", (event) => {
 keepFocusOffButtons(document.querySelector("main"));
 byId("confirm").addEventListener("click", confirmPage);
 byId("undo").addEventListener("click", undoPage);
-byId("size").addEventListener("change", ({ target }) => (target.blur(), load()));
-addEventListener("pagehide", () => api("POST", "grid/leave/", { picked_out: pickedOut }, { keepalive: true }).catch(() => {}));
+byId("size").addEventListener("change", ({ target }) => (target.blur(), load(item, samples.filter(({ id }) => strays.has(id)))));
+addEventListener("resize", () => show(item, samples, layout));
+addEventListener("pagehide", () => api("POST", "grid/leave/", { picked_out: [...strays].slice(-LARGEST_PAGE) }, { keepalive: true }).catch(() => {}));
 load();
+setTimeout(watchClasses, POLL_MS);

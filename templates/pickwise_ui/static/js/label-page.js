@@ -2,15 +2,20 @@
 import { api } from "./api.js";
 import { ClassPanel } from "./class-panel.js";
 import { Classes } from "./classes.js";
-import { byId, h, isForControl, keepFocusOffButtons, plural, shortcut } from "./dom.js";
+import { byId, h, isForControl, keepFocusOffButtons, notify, plural, shortcut } from "./dom.js";
 import { kind } from "./kinds.js";
 import { outbox } from "./outbox.js";
 import { LabelQueue, ReviewQueue } from "./queues.js";
 import { Recent } from "./recent.js";
+import { justShown, setGlance } from "./repeats.js";
 
 const POLL_MS = 3000;
+// Nobody sees a sample and answers it sooner.
+const GLANCE_MS = 250;
+// Backspaces this close together, after some in the search box, are still meant for the box.
+const ERASING_MS = 700;
 const KEYS = {
-  Enter: "accept", Backspace: "undo", " ": "skip", "?": "unsure", "!": "unusable", Delete: "unusable",
+  Enter: "accept", Backspace: "undo", " ": "skip", "?": "unsure", "!": "unusable",
   ArrowUp: "markPrevious", ArrowDown: "markNext", ArrowLeft: "older", ArrowRight: "newer",
   "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", "/": "search", Escape: "resume", F1: "help",
   PageUp: "pageUp", PageDown: "pageDown",
@@ -27,6 +32,9 @@ const recent = new Recent(classes, correct);
 // The recent answer that is on the screen again, if one is.
 let correcting = null;
 let shown = null;
+// What became of the last undo, which is said while its sample is on the screen.
+let undone = null;
+let erasedAt = -Infinity;
 
 const current = () => (classes.offered.length ? (correcting?.sample ?? queue.samples[0]) : undefined);
 const guesses = () => (correcting ? [] : (current()?.suggestion ?? []));
@@ -35,24 +43,33 @@ function answer(row) {
   const sample = current();
   // An image that won't load can still be set aside.
   if (!sample || (row.action === "label" && !viewer.ready)) return;
-  if (reviewing && row.action === "skip") {
-    queue.skipped.add(sample.id);
-    queue.fill();
-  } else {
-    const suggested = reviewing ? undefined : guesses()[0]?.class_id;
-    recent.add(sample, outbox.add(queue.channel, [{ sample: sample.id, shown: suggested, ...row }])[0]);
-  }
+  undone = null;
+  recent.add(sample, queue.answer(sample, row, guesses()[0]?.class_id));
   queue.remove(sample);
   correct(null);
 }
 
-function undo() {
-  const last = recent.pop(correcting?.sample.id);
+async function undo() {
+  const last = correcting ?? recent.shown[0];
   if (!last) return;
-  outbox.undo(queue.channel, [last.row]);
-  const earlier = recent.shown.find(({ sample }) => sample.id === last.sample.id);
-  if (!earlier) queue.putFirst({ ...last.sample, reason: "You took back your answer." });
+  const { sample, row } = last;
+  recent.remove([row]);
+  const mine = (undone = { sample: sample.id, text: "Taking back your answer…" });
+  const earlier = recent.about(sample.id);
+  if (!earlier) queue.putFirst(sample);
   correct(earlier);
+  // Only the server knows of an answer from before a reload, or from another tab.
+  const standing = await queue.undo(row).catch(() => null);
+  if (standing === null || recent.about(sample.id) !== earlier) return;
+  mine.text = "You took back your answer.";
+  if (!reviewing) recent.settle(sample, standing);
+  const stands = recent.about(sample.id);
+  if (stands === earlier) return render();
+  const onScreen = current()?.id === sample.id;
+  if (stands) queue.remove(sample);
+  else if (onScreen) queue.putFirst(sample);
+  if (onScreen) return correct(stands);
+  if (stands) notify(`Your earlier answer about ${sample.key}, “${recent.wording(stands.row)}”, stands again.`, { problem: true });
 }
 
 function correct(earlierAnswer) {
@@ -90,25 +107,34 @@ const actions = {
   search: () => panel.search.focus(),
   resume: () => (document.activeElement === panel.search ? panel.endSearch() : correct(null)),
   help: () => byId("help").showModal(),
+  unskip: () => location.assign(`${location.search ? `${location.search}&` : "?"}skipped`),
 };
 
 function render() {
   const sample = current();
   // Highlights go with the suggestion, which a correction doesn't show.
   viewer.show(correcting && sample ? { ...sample, highlights: [] } : sample);
-  queue.samples.forEach((upcoming) => viewer.preload(upcoming));
+  for (const upcoming of [...queue.samples, ...queue.spare]) viewer.preload(upcoming);
   workbench.toggleAttribute("data-correcting", Boolean(correcting));
   renderEmpty(sample);
   byId("label-copies")?.toggleAttribute("hidden", !/exact cop/i.test(sample ? sample.reason : queue.emptyBecause));
+  if (byId("checks")) [byId("checks").hidden, byId("checks").firstElementChild.textContent] = [!queue.aboutChecks, queue.aboutChecks];
+  byId("reason").textContent = byId("reason").title = reason(sample);
   if (shown === (correcting ?? sample)) return;
+  justShown();
   shown = correcting ?? sample;
-  const again = correcting && `You answered “${recent.wording(correcting.row)}”. Choose again, or press Esc to carry on.`;
-  byId("reason").textContent = byId("reason").title = again ?? sample?.reason ?? "";
   byId("key").textContent = byId("key").title = sample?.key ?? "";
   panel.suggest(guesses(), sample && !correcting ? "No suggestion for this sample" : "", { markFirst: !sample?.disputed });
   byId("opinions").hidden = !sample?.opinions?.length;
   byId("opinions").replaceChildren(...(sample?.opinions ?? []).map(({ user, label, action, note }) =>
     h("li", {}, `${user}: `, h("b", { dir: "auto" }, label ?? action), note && " ", note && h("q", { dir: "auto" }, note))));
+}
+
+function reason(sample) {
+  const wasUndone = sample && undone?.sample === sample.id;
+  if (!correcting) return wasUndone ? undone.text : (sample?.reason ?? "");
+  const said = `“${recent.wording(correcting.row)}”`;
+  return `${wasUndone ? `Your earlier answer, ${said}, stands again` : `You answered ${said}`}. Choose again, or press Esc to carry on.`;
 }
 
 function renderEmpty(sample) {
@@ -123,9 +149,14 @@ function renderEmpty(sample) {
 
 function onKey(event) {
   const key = shortcut(event);
-  const searching = event.target === panel.search;
-  if (!key || event.isComposing || (searching ? !KEYS_WHILE_SEARCHING.includes(key) : isForControl(event))) return;
-  const item = classes.offered.find(({ hotkey }) => hotkey === key.toLowerCase());
+  const inSearch = event.target === panel.search;
+  const erasing = event.key === "Backspace" && (inSearch || event.timeStamp - erasedAt < ERASING_MS);
+  erasedAt = erasing ? event.timeStamp : -Infinity;
+  if (erasing && !panel.search.value) return panel.endSearch();
+  if (!key || event.isComposing || (!inSearch && isForControl(event))) return;
+  // A search that lost the focus still gets the typing.
+  if ((inSearch || panel.searching) && !KEYS_WHILE_SEARCHING.includes(key)) return key !== "Tab" && key !== "Shift" && panel.search.focus();
+  const item = classes.offered.find(({ hotkey }) => hotkey === key.toLowerCase() && classes.actsAtOnce(hotkey));
   if (!item && !KEYS[key]) return /^[\p{L}\p{N}]$/u.test(key) && panel.search.focus();
   event.preventDefault();
   if (event.repeat && !/^(Arrow|Page|[-+=])/.test(key)) return;
@@ -139,30 +170,49 @@ function renderProgress(pool) {
   byId("progress").textContent = reviewing ? `${format(pool.by_status.review)} disputed, ${format(pool.doubtful)} doubtful` : labelling;
 }
 
-async function poll() {
-  if (!document.hidden) {
-    if (queue.samples.length < 2 || queue.error) queue.fill();
-    await api("GET", "").then(renderProgress, () => {});
-    if (await classes.reload()) {
-      panel.showClasses();
-      render();
-    }
-  }
-  setTimeout(poll, POLL_MS);
+function renderSkips({ skipped }) {
+  byId("unskip").hidden = !skipped;
+  byId("unskip").textContent = `Go back to ${skipped.toLocaleString("en")} skipped`;
 }
 
+async function catchUp() {
+  if (document.hidden) return;
+  if (queue.wantsMore) queue.fill();
+  if (await classes.reload()) {
+    panel.showClasses();
+    render();
+  }
+  await api("GET", "").then(renderProgress, () => {});
+  if (!reviewing) await api("GET", "skips/").then(renderSkips, () => {});
+}
+
+const poll = () => catchUp().finally(() => setTimeout(poll, POLL_MS));
+
+/** For a link to this page that ends in ?skipped. A reload doesn't do it again. */
+async function takeBackSkips() {
+  const address = new URL(location);
+  if (reviewing || !address.searchParams.has("skipped")) return;
+  address.searchParams.delete("skipped");
+  history.replaceState(null, "", address);
+  await api("DELETE", "skips/").catch((error) => notify(error.message, { problem: true }));
+}
+
+setGlance(GLANCE_MS);
 addEventListener("keydown", onKey);
-// A held key would otherwise press a focused button again and again.
-addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
+document.addEventListener("visibilitychange", catchUp);
 keepFocusOffButtons(workbench);
 workbench.addEventListener("click", ({ target }) => actions[target.closest("[data-do]")?.dataset.do]?.());
 byId("unsure").addEventListener("submit", ({ target }) => answer({ action: "unsure", note: target.elements.note.value }));
 queue.addEventListener("change", render);
 outbox.addEventListener("change", () => !outbox.entries.some(({ channel }) => channel === queue.channel) && queue.fill());
-outbox.addEventListener("rejected", ({ detail }) => detail.row.action !== "undo" && recent.pop(detail.row.sample));
+outbox.addEventListener("rejected", ({ detail }) => {
+  recent.remove(detail.rows);
+  if (correcting && !recent.shown.includes(correcting)) correct(null);
+  catchUp();
+});
 
 await outbox.flush();
-queue.forgetAnswers();
-queue.recent().then((answers) => recent.addEarlier(answers), () => {});
-queue.fill();
+await takeBackSkips();
+// Until the server has them all, its latest answer isn't the one that Undo should take back.
+outbox.accepted(outbox.entries.map(({ row }) => row)).then(() => queue.recent()).then((answers) => recent.addEarlier(answers), () => {});
 poll();

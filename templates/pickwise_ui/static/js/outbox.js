@@ -5,7 +5,7 @@ const RETRY_MS = 1500;
 const TIMEOUT_MS = 15000;
 const MOST_AT_ONCE = 500;
 
-/** Fires "change", and "rejected" with the entry and the server's reason. */
+/** Fires "change", and "rejected" with the rows that the server refused for one reason, which are not sent again. */
 class Outbox extends EventTarget {
   // One storage key for each row, so that two tabs never overwrite each other's.
   #prefix = `pickwise:${document.body.dataset.user}:${document.body.dataset.outbox}:`;
@@ -37,7 +37,22 @@ class Outbox extends EventTarget {
     return this.add(channel, rows.map((row) => ({ sample: row.sample, action: "undo", undoes: row.id })));
   }
 
-  /** Resolves to whether everything is saved. If not, it keeps trying. */
+  /** Resolves, once the server has answered for all of these rows, to those that it took. */
+  accepted(rows) {
+    const [refused, done] = [new Set(), new AbortController()];
+    this.addEventListener("rejected", ({ detail }) => detail.rows.forEach(({ id }) => refused.add(id)), { signal: done.signal });
+    return new Promise((resolve) => {
+      const check = () => {
+        if (rows.some(({ id }) => localStorage.getItem(this.#prefix + id))) return;
+        done.abort();
+        resolve(rows.filter(({ id }) => !refused.has(id)));
+      };
+      this.addEventListener("change", check, { signal: done.signal });
+      check();
+    });
+  }
+
+  /** Resolves to whether nothing is left to send. If not, it keeps trying. */
   flush() {
     this.#sending ??= this.#send().finally(() => (this.#sending = null));
     return this.#sending;
@@ -45,31 +60,34 @@ class Outbox extends EventTarget {
 
   async #send() {
     clearTimeout(this.#retry);
-    // A channel that is refused, as review is once that role is lost, doesn't hold back the others.
-    const refused = new Map();
-    for (let entries; (entries = this.entries.filter(({ channel }) => !refused.has(channel))).length; ) {
-      await this.#sendFirstRun(entries).catch((error) => refused.set(entries[0].channel, error));
-      this.error = [...refused.values()][0] ?? null;
+    let error = null;
+    for (let entries; !error && (entries = this.entries).length; ) {
+      this.error = error = await this.#sendFirstRun(entries).catch((failure) => failure);
       this.dispatchEvent(new Event("change"));
     }
-    if (refused.size) this.#retry = setTimeout(() => this.flush(), RETRY_MS);
+    if (error) this.#retry = setTimeout(() => this.flush(), RETRY_MS);
     else if (this.error) {
       // Another tab sent them.
       this.error = null;
       this.dispatchEvent(new Event("change"));
     }
-    return !refused.size;
+    return !error;
   }
 
   async #sendFirstRun(entries) {
     const { channel } = entries[0];
     const end = entries.findIndex((entry) => entry.channel !== channel);
-    const run = entries.slice(0, Math.min(end < 0 ? Infinity : end, MOST_AT_ONCE));
-    const body = { labels: run.map((entry) => entry.row), grid: channel === "grid" };
-    const reply = await api("POST", channel === "review" ? "review/" : "labels/", body, { timeout: TIMEOUT_MS });
-    for (const { row } of run) localStorage.removeItem(this.#prefix + row.id);
-    for (const { index, reason } of reply.rejected) {
-      this.dispatchEvent(new CustomEvent("rejected", { detail: { row: run[index].row, reason } }));
+    const rows = entries.slice(0, Math.min(end < 0 ? Infinity : end, MOST_AT_ONCE)).map(({ row }) => row);
+    const body = { labels: rows, grid: channel === "grid" };
+    const { rejected } = await api("POST", channel === "review" ? "review/" : "labels/", body, { timeout: TIMEOUT_MS }).catch((error) => {
+      if (!error.refused) throw error;
+      // Kept, they would be saved unseen when the pool is restored or the role given back.
+      return { rejected: rows.map((_, index) => ({ index, reason: error.message })) };
+    });
+    for (const row of rows) localStorage.removeItem(this.#prefix + row.id);
+    for (const reason of new Set(rejected.map((each) => each.reason))) {
+      const refused = rejected.filter((each) => each.reason === reason).map(({ index }) => rows[index]);
+      this.dispatchEvent(new CustomEvent("rejected", { detail: { rows: refused, reason } }));
     }
   }
 }

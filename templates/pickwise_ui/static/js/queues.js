@@ -5,60 +5,113 @@ import { outbox } from "./outbox.js";
 // Enough to stay ahead of a fast typist, and few enough that a new ranking is felt soon.
 const AHEAD = 6;
 const TIMEOUT_MS = 15000;
+const IDLE_MS = 30000;
 
-/** Keeps a few samples at hand, and fires "change" when it has heard from the server. */
+const query = new URLSearchParams(location.search);
+const release = (samples) => api("POST", "release/", { samples }, { timeout: TIMEOUT_MS, keepalive: true }).catch(() => {});
+
+/**
+ * Keeps a few samples at hand, and fires "change" when it has heard from the server.
+ * Only someone who is answering holds more than the sample on their screen.
+ */
 class Queue extends EventTarget {
   samples = [];
+  // Given back for others to have, and shown only if the server can't be reached.
+  spare = [];
   emptyBecause = "";
   error = null;
-  // The server may still offer these, as it hasn't had or committed their answers.
-  #answered = new Set(outbox.entries.map((entry) => entry.row.sample));
+  #held = new Set();
+  // The server may still offer these, as it hadn't committed their answers when it was asked.
+  #answered = new Set();
+  #idle = null;
   #filling = false;
   #again = false;
 
+  constructor() {
+    super();
+    addEventListener("pagehide", () => this.#held.size && release([...this.#held]));
+    addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+    document.addEventListener("visibilitychange", () => document.hidden && this.#rest());
+  }
+
+  get wantsMore() {
+    return Boolean(this.error) || this.samples.length < (this.#idle ? 2 : 1);
+  }
+
   remove(sample) {
     this.#answered.add(sample.id);
-    this.samples = this.samples.filter((other) => other.id !== sample.id);
+    this.#held.delete(sample.id);
+    [this.samples, this.spare] = [this.samples, this.spare].map((list) => list.filter(({ id }) => id !== sample.id));
+    this.#stayAwake();
+    if (!this.samples.length) this.fill();
   }
 
+  /** It keeps its place until it is answered again. */
   putFirst(sample) {
-    this.#answered.delete(sample.id);
-    this.samples = [sample, ...this.samples.filter((other) => other.id !== sample.id)];
-  }
-
-  /** Forgets answers from before a reload that turned out to end in an undo. */
-  forgetAnswers() {
-    this.#answered = new Set(outbox.entries.map((entry) => entry.row.sample));
+    this.#held.add(sample.id);
+    this.samples = [{ ...sample, returned: true }, ...this.samples.filter(({ id }) => id !== sample.id)];
+    this.#stayAwake();
   }
 
   async fill() {
     this.#again = this.#filling;
     if (this.#filling) return;
     this.#filling = true;
+    const unsaved = new Map(outbox.entries.map(({ row }) => [row.sample, row.action]));
+    this.#answered = new Set([...unsaved.keys()].filter((id) => unsaved.get(id) !== "undo"));
     try {
-      const { samples, emptyBecause } = await this.fetch(AHEAD + outbox.entries.length);
+      const { samples, ...said } = await this.fetch(Math.min(AHEAD + unsaved.size, 100));
       // The one on the screen stays as it is, suggestion and all.
-      const shown = this.samples.slice(0, 1);
-      const fresh = samples.filter(({ id }) => !this.#answered.has(id) && id !== shown[0]?.id);
-      Object.assign(this, { samples: [...shown, ...fresh], emptyBecause, error: null });
+      const kept = this.samples.filter(({ returned }, place) => !place || returned);
+      const fresh = samples.filter(({ id }) => !this.#answered.has(id) && !kept.some((other) => other.id === id));
+      Object.assign(this, { ...said, samples: [...kept, ...fresh], spare: [], error: null });
+      for (const { id } of this.samples) this.#held.add(id);
     } catch (error) {
       this.error = error;
+      if (error.refused) [this.samples, this.spare] = [[], []];
+      else if (this.#idle) this.samples.push(...this.spare.splice(0).filter(({ id }) => !this.samples.some((other) => other.id === id)));
     }
-    this.#filling = false;
+    const rested = this.#idle ?? this.#rest();
     this.dispatchEvent(new Event("change"));
+    await rested;
+    this.#filling = false;
     if (this.#again) this.fill();
+  }
+
+  #stayAwake() {
+    clearTimeout(this.#idle);
+    this.#idle = setTimeout(() => this.#rest(), IDLE_MS);
+  }
+
+  async #rest() {
+    clearTimeout(this.#idle);
+    this.#idle = null;
+    this.spare.push(...this.samples.splice(1));
+    const others = [...this.#held].filter((id) => id !== this.samples[0]?.id);
+    for (const id of others) this.#held.delete(id);
+    if (others.length) await release(others);
   }
 }
 
 export class LabelQueue extends Queue {
   channel = "page";
-  auditOnly = new URLSearchParams(location.search).has("audit");
-  validationOnly = new URLSearchParams(location.search).has("validation");
+  aboutChecks = "";
 
   async fetch(count) {
-    const body = { count: Math.min(count, 100), audit_only: this.auditOnly, validation_only: this.validationOnly };
+    const body = { count, audit_only: query.has("audit"), validation_only: query.has("validation") };
     const reply = await api("POST", "next/", body, { timeout: TIMEOUT_MS });
-    return { samples: reply.samples, emptyBecause: reply.empty_because };
+    return { samples: reply.samples, emptyBecause: reply.empty_because, aboutChecks: reply.about_checks };
+  }
+
+  /** Sends an answer, and returns its row. */
+  answer(sample, row, suggested) {
+    return outbox.add(this.channel, [{ sample: sample.id, shown: suggested, ...row }])[0];
+  }
+
+  /** Resolves, once the server has taken the undo, to the person's answer that stands now, if any. */
+  async undo(row) {
+    await outbox.accepted(outbox.undo(this.channel, [row]));
+    return (await api("GET", `recent/?sample=${row.sample}`))[0];
   }
 
   recent() {
@@ -85,17 +138,26 @@ const asSuspect = (sample) => ({
 export class ReviewQueue extends Queue {
   channel = "review";
   // A reviewer's skip isn't recorded: the sample is there again on their next visit.
-  skipped = new Set();
+  #skipped = new Set();
 
   async fetch(count) {
-    const list = (path) => api("GET", `${path}/?limit=${count + this.skipped.size}`, null, { timeout: TIMEOUT_MS });
-    const [disputed, doubted] = await Promise.all([list("review"), list("suspects")]);
-    const lists = [disputed.results.map(asDispute), doubted.results.map(asSuspect)];
-    const results = (new URLSearchParams(location.search).has("doubtful") ? lists.reverse() : lists).flat();
-    const samples = results.filter(({ id }) => !this.skipped.has(id)).slice(0, count);
-    const skipped = "You skipped the rest. Reload the page to see them again.";
-    const none = "Samples come here when someone is unsure, when their answers have no majority, or when a search for mistakes doubts a label.";
-    return { samples, emptyBecause: samples.length ? "" : results.length ? skipped : none };
+    const body = { count, skipped: [...this.#skipped], doubtful_first: query.has("doubtful") };
+    const reply = await api("POST", "review/next/", body, { timeout: TIMEOUT_MS });
+    const lists = [reply.disputed.map(asDispute), reply.doubtful.map(asSuspect)];
+    const samples = (body.doubtful_first ? lists.reverse() : lists).flat().map((sample) => ({ ...sample, seen: reply.sequence }));
+    return { samples, emptyBecause: reply.empty_because };
+  }
+
+  answer(sample, row) {
+    if (row.action !== "skip") return outbox.add(this.channel, [{ sample: sample.id, seen: sample.seen, ...row }])[0];
+    this.#skipped.add(sample.id);
+    release([sample.id]).then(() => this.fill());
+    return { sample: sample.id, ...row };
+  }
+
+  async undo(row) {
+    if (row.action === "skip") this.#skipped.delete(row.sample);
+    else await outbox.accepted(outbox.undo(this.channel, [row]));
   }
 
   async recent() {

@@ -6,6 +6,8 @@ import { kind } from "./kinds.js";
 const SHOWN = 30;
 const WORDS = { skip: "Skipped", unsure: "Unsure", unusable: "Unusable" };
 
+const rowOf = ({ id, action, class_id }) => ({ sample: id, action, class_id });
+
 /** A person's answers, newest first, as a strip. A correction hides the answer that it replaces. */
 export class Recent {
   // Each is { sample, row, button }.
@@ -22,7 +24,7 @@ export class Recent {
   }
 
   wording(row) {
-    return WORDS[row.action] ?? this.classes.withId(row.class_id)?.name ?? "Labelled";
+    return WORDS[row.action] ?? (this.classes.current(row.class_id) ?? this.classes.withId(row.class_id))?.name ?? "Labelled";
   }
 
   add(sample, row) {
@@ -32,18 +34,28 @@ export class Recent {
 
   /** Answers from before this page was opened, as the API lists them. */
   addEarlier(answers) {
-    const unknown = answers.filter(({ id }) => !this.#answers.some(({ sample }) => sample.id === id));
-    const row = ({ id, action, class_id }) => ({ sample: id, action, class_id });
-    this.#answers.push(...unknown.map((answer) => this.#answer(answer, row(answer))));
+    const unknown = answers.filter(({ id }) => !this.about(id));
+    this.#answers.push(...unknown.map((answer) => this.#answer(answer, rowOf(answer))));
     this.#render();
   }
 
-  /** Removes and returns the latest answer about a sample, or the latest of all. */
-  pop(sampleId) {
-    const index = this.#answers.findIndex(({ sample }) => !sampleId || sample.id === sampleId);
-    const [answer] = index < 0 ? [] : this.#answers.splice(index, 1);
+  /** Makes the strip agree with the server, which has this answer about a sample, or none. */
+  settle(sample, standing) {
+    const known = this.about(sample.id)?.row;
+    if (known?.action === standing?.action && (known?.class_id ?? null) === (standing?.class_id ?? null)) return;
+    this.#answers = this.#answers.filter((answer) => answer.sample.id !== sample.id);
+    if (standing) this.#answers.unshift(this.#answer(sample, rowOf(standing)));
     this.#render();
-    return answer;
+  }
+
+  /** The latest answer about a sample. */
+  about(sampleId) {
+    return this.#answers.find(({ sample }) => sample.id === sampleId);
+  }
+
+  remove(rows) {
+    this.#answers = this.#answers.filter(({ row }) => !rows.some((other) => other === row || (row.id && other.id === row.id)));
+    this.#render();
   }
 
   highlight(current) {

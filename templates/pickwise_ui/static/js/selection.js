@@ -29,7 +29,7 @@ export class Selection {
 
   /** Moves the focus if this is an arrow key, and returns whether it was. */
   move(event) {
-    const { tiles } = this;
+    const tiles = this.tiles.filter((tile) => !tile.disabled);
     if (!STEPS[event.key] || !tiles.length) return false;
     event.preventDefault();
     const [across, down] = STEPS[event.key];

@@ -1,6 +1,7 @@
 // What every page does.
 import { handleForms } from "./forms.js";
 import { keepLive } from "./refresh.js";
+import { dropRepeats } from "./repeats.js";
 import { showSaving } from "./saving.js";
 
 function switchTheme() {
@@ -16,6 +17,7 @@ document.addEventListener("click", ({ target }) => {
   if (!target.closest(".menu")) document.querySelector(".menu")?.removeAttribute("open");
 });
 
+dropRepeats();
 handleForms();
 if (document.body.dataset.outbox) showSaving();
 if (document.querySelector("[data-live]")) keepLive();

@@ -6,6 +6,7 @@ const KEPT_IMAGES = 16;
 /** Shows one sample, with zoom by wheel, pinch or double click, and panning by drag. */
 export class Viewer {
   #images = new Map();
+  #sharpened = new WeakSet();
   #pointers = new Map();
   #view = { zoom: 1, x: 0, y: 0 };
   #sample;
@@ -67,11 +68,21 @@ export class Viewer {
     const x = pointer ? pointer.clientX - box.left - box.width / 2 : 0;
     const y = pointer ? pointer.clientY - box.top - box.height / 2 : 0;
     this.#view = { zoom, x: x - ((x - view.x) * zoom) / view.zoom, y: y - ((y - view.y) * zoom) / view.zoom };
-    if (zoom > 1 && this.ready && this.#image.naturalWidth < this.#sample.width) {
-      const sharper = new URL(sized(this.#sample, "zoom"), location).href;
-      if (this.#image.src !== sharper) this.#image.src = sharper;
-    }
+    if (zoom > 1 && this.ready && this.#image.naturalWidth < this.#sample.width) this.#sharpen();
     this.#pan(0, 0);
+  }
+
+  /** The image stays as it is until a sharper one has arrived, which it may never do. */
+  async #sharpen() {
+    const image = this.#image;
+    if (this.#sharpened.has(image)) return;
+    const sharper = Object.assign(new Image(), { src: sized(this.#sample, "zoom"), alt: image.alt });
+    this.#sharpened.add(image).add(sharper);
+    const arrived = await sharper.decode().then(() => true, () => false);
+    this.#sharpened.delete(image);
+    if (!arrived || image !== this.#image) return;
+    image.replaceWith((this.#image = sharper));
+    this.#apply();
   }
 
   #drag(event) {
