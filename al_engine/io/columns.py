@@ -57,8 +57,6 @@ class Layout:
     text: int | None = None
     features: dict[str, int] = field(default_factory=dict)
     metadata: dict[str, int] = field(default_factory=dict)
-    # The column that tells a model's labels from people's, as in our own exports.
-    source: int | None = None
     # Metadata columns that have no heading, and seem to be empty.
     spare: Collection[str] = ()
 
@@ -117,8 +115,7 @@ class Header:
             text = self._likely_text(rest, usual.text)
         content = {text, *features.values()}
         metadata = {own_name(names[place]): place for place in rest if place not in content}
-        source = _first(names, ["source"]) if label is not None and heading(names[label]) == "label" else None
-        return Layout(names, key, label, text, features, metadata | self._spare, source, list(self._spare))
+        return Layout(names, key, label, text, features, metadata | self._spare, list(self._spare))
 
     def likely_labels(self, *, by_shape: bool) -> list[int]:
         """Those named like a label. Else a last column of few names, if partly empty or after several of numbers."""

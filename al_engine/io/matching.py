@@ -4,28 +4,25 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from al_engine.errors import InputError
 from al_engine.io.cells import unescape
+from al_engine.io.renaming import STUDIO_CUT, STUDIO_UPLOAD, Index, Originals, index_by, is_renamed
+from al_engine.io.renaming import STUDIO_LOCAL as STUDIO_LOCAL
 from al_engine.io.tables import quoted
 
 URL = re.compile(r"[a-z][a-z0-9]+://", re.IGNORECASE)
-STUDIO_UPLOAD = re.compile(r"(?:^|/)upload/\d+/[0-9a-f]{8}-([^/]+)$")
-STUDIO_LOCAL = "/data/local-files/?d="
-# Label Studio cuts a long name short, and ends it with seven random characters.
-STUDIO_CUT = re.compile(r"(.{60,})_[a-z0-9]{7}(\.\w+)")
 LONGEST_PATH = 4096
 PLAIN_KEY = re.compile(r"[\w/.:-]*\w", re.ASCII)
 SUFFIXES = re.compile(r"(?<=.)(\.[a-z]\w{1,3}){1,4}$")
 NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
-SEPARATORS = re.compile(r"[,;|/\n+&]|\band\b")
-
-Index = dict[str, list[str]]
+STRUCTURE = re.compile(r"""\s*(\[\s*[\[{]|\{\s*["'])""")
+SEPARATORS = re.compile(r"[,;|/\n+&#]|\band\b")
 
 
 def tidy(text: str) -> str:
@@ -47,18 +44,6 @@ def _file_name(text: str) -> str:
 
 def _folder(text: str) -> str:
     return _folded_path(text).rpartition("/")[0]
-
-
-def _studio_name(key: str) -> str:
-    """The name that Label Studio gives to an uploaded file, without its random prefix."""
-    return re.sub(r"[^-\w.]", "", _file_name(key).replace(" ", "_"))
-
-
-def _index(texts: Iterable[str], spelling: Callable[[str], str]) -> Index:
-    index: Index = defaultdict(list)
-    for text in texts:
-        index[spelling(text)].append(text)
-    return dict(index)
 
 
 def _only(text: str, found: list[str], advice: str) -> str:
@@ -83,11 +68,11 @@ def signature(key: str) -> str:
 
 
 def likeness(text: str) -> Likeness | None:
-    """None for a name that Label Studio may have cut short."""
+    """None for a name that another tool has changed."""
     text = text[:LONGEST_PATH].strip()
-    if STUDIO_LOCAL not in text and (uploaded := STUDIO_UPLOAD.search(text)):
-        name = _folded_path(unquote(uploaded[1]))
-        return None if STUDIO_CUT.fullmatch(name) else Likeness(signature(name), "", "")
+    if is_renamed(text):
+        name = (uploaded := STUDIO_UPLOAD.search(text)) and _folded_path(unquote(uploaded[1]))
+        return Likeness(signature(name), "", "") if name and not STUDIO_CUT.fullmatch(name) else None
     path = _path_in(text)
     return Likeness(signature(path), SUFFIXES.sub("", _file_name(path)), _folder(path).rpartition("/")[2])
 
@@ -109,6 +94,7 @@ class KeyMatcher:
         self.keys = keys
         self._among, self._neighbours = among, neighbours
         self._found: Index = {}
+        self._originals = Originals(keys)
 
     def match(self, text: str, *, otherwise: str = "") -> str:
         """The one key that `text` means, or else that `otherwise` does. Raises InputError with the reason."""
@@ -157,11 +143,11 @@ class KeyMatcher:
         if found := self._tidied.get(_tidy_path(text)):
             return found
         text = text.strip()
-        if STUDIO_LOCAL not in text and (uploaded := STUDIO_UPLOAD.search(text)):
-            return self._uploaded(_folded_path(unquote(uploaded[1])))
-        if (text := _path_in(text)) in self.keys:
-            return [text]
-        path = _folded_path(text)
+        if (plain := _path_in(text)) in self.keys:
+            return [plain]
+        if is_renamed(text) and (found := self._originals.of(text)):
+            return found
+        path = _folded_path(plain)
         return self._endings.get(path) or self._within(path) or self._stems.get(path) or []
 
     def _within(self, path: str) -> list[str]:
@@ -174,15 +160,9 @@ class KeyMatcher:
                 return [] if "/".join(parts[start - 1 : -1]) in self._folders else self._endings[ending]
         return []
 
-    def _uploaded(self, name: str) -> list[str]:
-        if name in self._studio_names or not (cut := STUDIO_CUT.fullmatch(name)):
-            return self._studio_names.get(name, [])
-        similar = self._studio_starts.get(name[:60], [])
-        return [key for key in similar if (full := _studio_name(key)).startswith(cut[1]) and full.endswith(cut[2])]
-
     @cached_property
     def _tidied(self) -> Index:
-        return _index(self.keys, _tidy_path)
+        return index_by(self.keys, _tidy_path)
 
     @cached_property
     def _whole_paths(self) -> set[str]:
@@ -214,17 +194,15 @@ class KeyMatcher:
                 index[suffixed[1]].extend(keys)
         return dict(index)
 
-    @cached_property
-    def _studio_names(self) -> Index:
-        return _index(self.keys, _studio_name)
-
-    @cached_property
-    def _studio_starts(self) -> Index:
-        return _index(self.keys, lambda key: _studio_name(key)[:60])
-
 
 def _folded_name(text: str) -> str:
     return tidy(unescape(text)).casefold()
+
+
+def class_spelling(text: str) -> str:
+    """The same for labels that differ only in letter case or stray spaces, or as 3 and 3.0 do."""
+    # A data frame writes 3 as 3.0 once its column has a gap.
+    return re.sub(r"^(-?\d+)\.0$", r"\1", _folded_name(text))
 
 
 class ClassMatcher:
@@ -244,6 +222,8 @@ class ClassMatcher:
         if found := self.match_one(text):
             return found
         listed = listed_names(text)
+        if listed is None and STRUCTURE.match(text):
+            raise InputError("It holds boxes, spans or other JSON, and not one class for the whole sample.")
         if listed and len(listed) == 1:
             return self.match(listed[0])
         parts = listed or [part for part in SEPARATORS.split(text[:LONGEST_PATH]) if part.strip()]
@@ -261,9 +241,7 @@ class ClassMatcher:
     def _candidates(self, text: str) -> list[str]:
         if text in self.names:
             return [self.names[text]]
-        folded = _folded_name(text)
-        # A data frame writes 3 as 3.0 once its column has a gap.
-        whole = re.sub(r"^(-?\d+)\.0$", r"\1", folded)
+        folded, whole = _folded_name(text), class_spelling(text)
         return self._tidied.get(tidy(text)) or self._folded.get(folded) or self._folded.get(whole) or []
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from posixpath import dirname
 from typing import Any, NamedTuple
@@ -11,9 +12,9 @@ from al_engine.io import tables
 from al_engine.io.columns import METADATA_PREFIX, own_columns
 from al_engine.io.json_records import Records, json_text, nested
 from al_engine.io.labels import ecotaxa
-from al_engine.io.labels.rows import Columns, is_export, key_positions, keyed_rows, positions
+from al_engine.io.labels.rows import Columns, is_export, key_positions, keyed_rows
 from al_engine.io.sources import Entry
-from al_engine.io.tables import Row, Table, quoted
+from al_engine.io.tables import Reading, Row, Table, quoted
 
 
 class MetadataRow(NamedTuple):
@@ -25,22 +26,39 @@ class MetadataRow(NamedTuple):
     problem: str = ""
 
 
-def read_metadata(source: Path | bytes, *, key_column: str = "") -> Iterator[MetadataRow]:
+@dataclass(frozen=True)
+class MetadataFile:
+    """`remark` says how it is read, for a report."""
+
+    rows: Iterator[MetadataRow]
+    remark: str
+
+    def __iter__(self) -> Iterator[MetadataRow]:
+        return self.rows
+
+
+def read_metadata(source: Path | bytes, *, key_column: str = "", reading: Reading | None = None) -> MetadataFile:
     def is_header(cells: list[str]) -> bool:
         return sum(bool(cell.strip()) for cell in cells) > 1 and bool(key_positions(cells, key_column))
 
-    content = tables.load(source)
-    if isinstance(content, Records) and content.all_have("metadata"):
-        return (_nested_row(number, item, key_column or "key") for number, item in content.items())
+    reading = reading or Reading()
+    content = tables.load(source, reading.encoding)
+    if isinstance(content, Records) and content.all_have("metadata") and not reading.header_row:
+        records = (_nested_row(number, item, key_column or "key") for number, item in content.items())
+        return MetadataFile(records, tables.remark(content))
     try:
-        table = tables.table_of(content, is_header)
+        table = tables.table_of(content, is_header, reading.header_row)
     except tables.NoHeaderError as error:
         wanted = quoted(key_column) if key_column else "a key column (key, path, filename, image or id)"
         raise InputError(
             f"No header has {wanted} and at least one more. Add one, or name the key column. {error}"
         ) from None
+    return MetadataFile(_table_rows(table, key_column), table.remark)
+
+
+def _table_rows(table: Table, key_column: str) -> Iterator[MetadataRow]:
     if ecotaxa.is_header(table.columns) and not (key_column or is_export(table.columns)):
-        return _ecotaxa_rows(table, "", positions(table.columns, [ecotaxa.KEY]))
+        return _ecotaxa_rows(table, None)
     key, rows = keyed_rows(table, Columns(key_column))
     names = {index: name for index, name in enumerate(table.columns) if name and index != key}
     if is_export(table.columns):
@@ -50,15 +68,15 @@ def read_metadata(source: Path | bytes, *, key_column: str = "") -> Iterator[Met
     return (_row(row.cells[key], row, names) for row in rows)
 
 
-def archived_metadata(entry: Entry) -> Iterator[MetadataRow]:
+def archived_metadata(entry: Entry, encoding: str = "") -> Iterator[MetadataRow]:
     """What an EcoTaxa table says of the images beside it."""
-    return _ecotaxa_rows(ecotaxa.read_table(entry), dirname(entry.key), [])
+    return _ecotaxa_rows(ecotaxa.read_table(entry, encoding), dirname(entry.key))
 
 
-def _ecotaxa_rows(table: Table, folder: str, key: list[int]) -> Iterator[MetadataRow]:
+def _ecotaxa_rows(table: Table, folder: str | None) -> Iterator[MetadataRow]:
     own = (ecotaxa.ANNOTATION, ecotaxa.FILE, ecotaxa.KEY)
     names = {index: name for index, name in enumerate(table.columns) if name and not name.startswith(own)}
-    return (_row(row.cells[key[0]] if key else path, row, names) for path, row in ecotaxa.objects(table, folder))
+    return (_row(key, row, names) for key, row in ecotaxa.objects(table, folder))
 
 
 def _nested_row(number: int, item: dict[str, Any], key: str) -> MetadataRow:

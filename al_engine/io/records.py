@@ -5,23 +5,22 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from hashlib import sha256
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from al_engine.errors import InputError
-from al_engine.io import headers, limits, sources, tables
+from al_engine.io import headers, labels, limits, sources, tables
 from al_engine.io.columns import METADATA_PREFIX, STATE_COLUMNS, VALUES_PREFIX, Columns, Header, Layout
 from al_engine.io.delimited import Line
 from al_engine.io.json_records import Item, Records, nested
 from al_engine.io.labels import folders, label_studio
-from al_engine.io.labels.rows import IMAGE_NAME, is_export, positions
+from al_engine.io.labels.rows import IMAGE_NAME, NO_LABELS, Meaning, is_export, positions
+from al_engine.io.labels.rows import Columns as LabelColumns
 from al_engine.io.tables import Row, Table
 from al_engine.io.texts import SAMPLE_BYTES, TextFile, opened, storable
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".jsonl", ".ndjson", ".json"}
-# What R, pandas, spreadsheets and databases write in an empty cell.
-NO_LABELS = frozenset(("NA", "NaN", "nan", "#N/A", "NULL"))
 NESTED = ("metadata", "values")
 TOP_ROWS = 1000
 # In a row's JSON: a string that may start or end with white space.
@@ -40,7 +39,8 @@ class Record(NamedTuple):
     metadata: dict[str, str]
     place: str = ""
     problem: str = ""
-    by_model: bool = False
+    # What a table says of the label, which may be that it is none.
+    meaning: Meaning = Meaning("")
 
 
 def read_records(
@@ -53,8 +53,7 @@ def read_records(
     if not is_table(path, kind):
         return _text_files(path, (columns and columns.encoding) or "")
     table = SampleTable(path, columns)
-    found = table.records(_layout(table, kind, columns, label_last, usual), path.name)
-    return (record._replace(label="") if record.label in table.no_labels else record for record in found)
+    return table.records(_layout(table, kind, columns, label_last, usual), path.name)
 
 
 def columns_of(
@@ -163,8 +162,9 @@ class SampleTable:
         content = tables.load(source, named.encoding or "")
         self.sheet, self.sheets = "", list(content) if isinstance(content, dict) else []
         if isinstance(content, Records):
-            if content.all_have("data"):
-                content = replace(content, reshape=lambda task: _flattened(label_studio.flattened(task)))
+            if label_studio.is_export(content):
+                as_row = label_studio.row_maker(content, named.label)
+                content = replace(content, reshape=lambda task: _flattened(as_row(task)))
             elif any(
                 isinstance(item.get(name), dict) for _, item in islice(content.items(), TOP_ROWS) for name in NESTED
             ):
@@ -181,19 +181,28 @@ class SampleTable:
         table = self._table()
         self.header = Header(table.columns, list(islice(table.rows, TOP_ROWS)))
         self.encoding, self.header_row, self.remark = table.encoding, table.header_row, table.remark
-        self.no_labels = frozenset() if self.header.is_export else NO_LABELS
+        self._format = labels.format_of(self.header.names, self.header.top, LabelColumns(text="text"))
         if not self.header.top:
             raise InputError(f"It has a header, {tables.quoted(', '.join(table.columns))}, and no rows below it.")
 
     def layout(self, kind: str, chosen: Columns, usual: Columns | None = None) -> Layout:
-        return self.header.lay_out(with_text=kind == "text", chosen=chosen, usual=usual or Columns())
+        usual = usual or Columns()
+        if (own := self._format.own_label()) is not None:
+            usual = replace(usual, label=self.header.names[own])
+        return self.header.lay_out(with_text=kind == "text", chosen=chosen, usual=usual)
 
     def rows(self) -> Iterator[Row]:
         return self._table().rows
 
+    def meanings(self, layout: Layout) -> Iterator[tuple[Row, Meaning]]:
+        """Each row, with what it says of its label."""
+        if layout.label is None:
+            return zip(self.rows(), repeat(Meaning("")))
+        return self._format.sample_meanings(self.rows(), layout.label)
+
     def records(self, layout: Layout, name: str) -> Iterator[Record]:
         """Without an id column, the seventh row has the key `name:7`."""
-        for count, (number, cells, problem) in enumerate(self.rows(), 1):
+        for count, ((number, cells, problem), meaning) in enumerate(self.meanings(layout), 1):
             key = f"{name}:{count}" if layout.id is None else cells[layout.id]
             key = key if self.header.is_export else key.strip()
             try:
@@ -206,11 +215,11 @@ class SampleTable:
             yield Record(
                 key,
                 content,
-                "" if layout.label is None else cells[layout.label].strip(),
+                meaning.label and _given_label(meaning),
                 {column: storable(cell) for column, place in layout.metadata.items() if (cell := cells[place])},
                 f"row {number}",
                 problem or ("" if key else "Its id is empty."),
-                layout.source is not None and cells[layout.source].strip().lower() == "model",
+                meaning,
             )
 
     def _table(self) -> Table:
@@ -218,6 +227,11 @@ class SampleTable:
             return bool(cells) and _tidied(cells) == self._header
 
         return tables.table_of(self._content, is_header, self._header_row, verbatim=True)
+
+
+def _given_label(meaning: Meaning) -> str:
+    label = meaning.label.strip()
+    return "" if meaning.doubt or meaning.problem or (label in NO_LABELS and not meaning.exact) else label
 
 
 def _tidied(cells: list[str]) -> list[str]:

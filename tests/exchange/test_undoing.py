@@ -74,12 +74,13 @@ def test_a_sample_that_was_labelled_since_is_kept_until_its_label_goes(db, file,
     pool, other = make_pool(kind="text", model="auto", samples=0), make_pool("other")
     report = add_source(pool=pool, source=file("id,text,label\na,one,cat\nb,two,\nc,three,\nd,four,"))
     answer(pool, make_user("ann", pool), "a", "dog")
-    pool.samples.filter(key="a").update(role="audit")
+    pool.samples.filter(key="a").update(role="audit", draw=7)
     later = ingest(pool, file("key,label\nb,cat"))
 
     assert undo(report).endswith("2 samples removed. Samples kept, because they have been labelled since: 2.")
     assert (labels_of(pool), pool.contents.count(), other.samples.count()) == ({"a": "dog", "b": "cat"}, 2, 6)
-    assert pool.samples.get(key="a").role == "train"
+    kept = pool.samples.get(key="a")
+    assert (kept.role, kept.draw % 100, kept.draw > 7) == ("train", 7, True)
     undo(later)
     undo(report)
     assert (labels_of(pool), report.undone) == ({"a": "dog"}, {"labels": 1, "samples": 3, "kept": 1})

@@ -1,89 +1,175 @@
 """EcoTaxa archives: images beside `ecotaxa*.tsv` tables, whose paths are relative to the table."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from posixpath import dirname, join, normpath
+from typing import NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import tables
-from al_engine.io.labels.rows import Columns, LabelRow, cell, only_position, positions
+from al_engine.io.known.ecotaxa import ANNOTATION as ANNOTATION
+from al_engine.io.labels.lineages import STEP, Lineage, path_names
+from al_engine.io.labels.plain import Meanings, Plain
+from al_engine.io.labels.rows import Columns, Doubt, LabelRow, Meaning, cell, only_position, positions
 from al_engine.io.sources import Entry
 from al_engine.io.tables import Row, Table, quoted
 
 TABLE_NAME = re.compile(r"(^|/)ecotaxa[^/]*\.tsv$", re.IGNORECASE)
 FILE = "img_file_name"
 OBJECT = "object_id"
-ANNOTATION = "object_annotation_"
 CATEGORY = ANNOTATION + "category"
 STATUS = ANNOTATION + "status"
 PERSON = ANNOTATION + "person_name"
-# Our exports add this, because a key may hold characters that a file's name can't.
+# Our exports add this, because a key may hold characters that a file's name can't. A long key goes on in KEY_2.
 KEY = "object_pickwise_key"
+DOUBTS: dict[str, Doubt] = {"validated": "", "predicted": "model"}
+DEEPEST = 50
+# Our exports add this table where EcoTaxa can't take all the metadata. It reads no table of such a name.
+WHOLE_TABLE = "pickwise-metadata.csv"
+
+
+class Taxon(NamedTuple):
+    """As one row gives it. Any part may be empty."""
+
+    id: str
+    lineage: Lineage
+
+
+class EcoTaxa(Plain):
+    tool = "EcoTaxa"
+
+    def has_header(self) -> bool:
+        return is_header(self.header)
+
+    def recognises(self, top: list[Row]) -> bool:
+        annotated = positions(self.header, [CATEGORY, CATEGORY + "_id", STATUS])
+        return self.has_header() and bool(annotated or not super().has_header())
+
+    def own_label(self) -> int | None:
+        return next(iter(positions(self.header, [CATEGORY, CATEGORY + "_id"])), None)
+
+    def label_place(self) -> int:
+        found = positions(self.header, [self.columns.label] if self.columns.label else [CATEGORY, CATEGORY + "_id"])
+        return only_position(self.header, found, "label")
+
+    def meanings(self, rows: Iterable[Row], label: int) -> Meanings:
+        if not self.header[label].lower().startswith(ANNOTATION):
+            return super().meanings(rows, label)
+        found = list(self.annotations(rows, label))
+        names = _Names({taxon for _, _, taxon in found}, self.classes)
+        return ((row, names.applied(meaning, taxon)) for row, meaning, taxon in found)
+
+    def annotations(self, rows: Iterable[Row], label: int | None) -> Iterator[tuple[Row, Meaning, Taxon]]:
+        """Before their taxa are named."""
+        status, person = positions(self.header, [STATUS]), positions(self.header, [PERSON])
+        own = label is not None and label == self.own_label()
+        about = (CATEGORY + "_id", ANNOTATION + "hierarchy", ANNOTATION + "parent_category")
+        taxon_id, hierarchy, parent = (positions(self.header, [name]) if own else [] for name in about)
+        for row in rows:
+            name = "" if label is None or [label] == taxon_id else row.cells[label]
+            above = [step.strip() for step in cell(row.cells, hierarchy).split(">")][-DEEPEST:-1]
+            lineage = (*filter(None, above or [cell(row.cells, parent)]), name) if name.strip() else ()
+            doubt = DOUBTS.get(cell(row.cells, status).lower(), "unconfirmed")
+            yield (
+                row,
+                Meaning(name, doubt, cell(row.cells, person), exact=True),
+                Taxon(cell(row.cells, taxon_id), lineage),
+            )
+
+    def rows(self, rows: Iterator[Row]) -> Iterator[LabelRow]:
+        keys = _Keys(self.header, "", self.columns.key)
+        return (keys.label_row(row, meaning) for row, meaning in self.meanings(rows, self.label_place()))
+
+
+class _Names:
+    """The class of each taxon. An id overrides the name, and taxa that share a name go by their paths."""
+
+    def __init__(self, taxa: set[Taxon], classes: Collection[str]) -> None:
+        self._classes = classes
+        self._by_id: dict[str, set[Lineage]] = defaultdict(set)
+        for taxon in taxa:
+            if taxon.id and taxon.lineage:
+                self._by_id[taxon.id].add(taxon.lineage)
+        self._lineages = {taxon: self._lineage(taxon) for taxon in taxa}
+        self._paths = path_names(set(self._lineages.values()) - {()}, classes)
+        self._ids: dict[str, set[str]] = defaultdict(set)
+        for taxon, lineage in self._lineages.items():
+            if taxon.id and lineage:
+                self._ids[self._paths[lineage]].add(taxon.id)
+
+    def _lineage(self, taxon: Taxon) -> Lineage:
+        return max(self._by_id.get(taxon.id, ()), key=lambda lineage: (len(lineage), lineage), default=taxon.lineage)
+
+    def applied(self, meaning: Meaning, taxon: Taxon) -> Meaning:
+        if meaning.doubt or not any(taxon):
+            return meaning
+        if taxon.id and len(given := {lineage[-1] for lineage in self._by_id.get(taxon.id, ())}) != 1:
+            names = " and ".join(map(quoted, sorted(given)[:5])) or "no name"
+            problem = f"Its category id {quoted(taxon.id)} overrides the name, and the table gives that id {names}."
+            return meaning._replace(problem=problem)
+        lineage = self._lineages[taxon]
+        name = self._paths[lineage]
+        if taxon.id and (not name or len(self._ids[name]) > 1):
+            name = f"{name or lineage[-1]} ({taxon.id})"
+        # EcoTaxa itself writes a path as `larvae<Annelida`.
+        elif (path := STEP.join(reversed(lineage[-1].split("<")))) in self._classes and "<" in lineage[-1]:
+            name = path
+        if not name:
+            return meaning._replace(problem=f"Several taxa are called {quoted(lineage[-1])}. Give its parent category.")
+        return meaning._replace(label=name)
+
+
+class _Keys:
+    """How a table's rows name their images."""
+
+    def __init__(self, header: list[str], folder: str, chosen: str = "") -> None:
+        self._folder, self._file, self._object = folder, positions(header, [FILE]), positions(header, [OBJECT])
+        self._own = [place for place, name in enumerate(header) if name.startswith(KEY)]
+        if chosen:
+            self._own = [only_position(header, positions(header, [chosen]), "key")]
+
+    def path(self, row: Row) -> str:
+        path = cell(row.cells, self._file).replace("\\", "/")
+        return normpath(join(self._folder, path)) if path else cell(row.cells, self._object)
+
+    def key(self, row: Row) -> str:
+        return "".join(row.cells[place] for place in self._own) or self.path(row)
+
+    def label_row(self, row: Row, meaning: Meaning, within: str = "") -> LabelRow:
+        found = meaning.about(f"{within}row {row.number}", self.key(row), row.problem)
+        return found._replace(other_key=self.path(row))
 
 
 def is_table(key: str) -> bool:
     return bool(TABLE_NAME.search(key))
 
 
-def is_header(cells: list[str], columns: Columns | None = None) -> bool:
+def is_header(cells: list[str]) -> bool:
     return bool(positions(cells, [OBJECT]) and positions(cells, [FILE, CATEGORY]))
 
 
-def lacks_labels(header: list[str]) -> bool:
-    """Whether it is such a table with no column of EcoTaxa's for labels, or for how sure they are."""
-    return is_header(header) and not positions(header, [CATEGORY, CATEGORY + "_id", STATUS])
-
-
-def read_table(entry: Entry) -> Table:
+def read_table(entry: Entry, encoding: str = "") -> Table:
     try:
-        return tables.table_of(tables.load(entry.read()), is_header)
+        return tables.table_of(tables.load(entry.read(), encoding), is_header)
     except InputError as error:
         raise InputError(f"{quoted(entry.key)} is not an EcoTaxa table with the column {OBJECT}. {error}") from None
 
 
-def objects(table: Table, folder: str) -> Iterator[tuple[str, Row]]:
-    """Each row but that of the types, with the path of its image from the top of the archive."""
-    file, name = positions(table.columns, [FILE]), positions(table.columns, [OBJECT])
-    for row in table.rows:
-        if cell(row.cells, name).lower() not in ("[t]", "[f]"):
-            path = cell(row.cells, file).replace("\\", "/")
-            yield normpath(join(folder, path)) if path else cell(row.cells, name), row
+def objects(table: Table, folder: str | None) -> Iterator[tuple[str, Row]]:
+    """Each row with the path of its image from the top of the archive or, without a `folder`, with its key."""
+    keys = _Keys(table.columns, folder or "")
+    return ((keys.key(row) if folder is None else keys.path(row), row) for row in table.rows)
 
 
-def archived_rows(entry: Entry) -> Iterator[LabelRow]:
-    for row in rows(read_table(entry), Columns(), dirname(entry.key)):
-        yield row._replace(place=f"{entry.key}, {row.place}")
-
-
-def rows(table: Table, columns: Columns, folder: str = "") -> Iterator[LabelRow]:
-    header = table.columns
-    category = positions(header, [columns.label or CATEGORY])
-    if columns.label:
-        only_position(header, category, "label")
-    status, person, key = (positions(header, [name]) for name in (STATUS, PERSON, columns.key or KEY))
-    taxon = positions(header, [CATEGORY + "_id"])
-    found = list(objects(table, folder))
-
-    # In EcoTaxa the id overrides the name, so rows of one id under two names are in doubt.
-    names: dict[str, set[str]] = {}
-    for _, row in found:
-        if cell(row.cells, taxon) and cell(row.cells, category):
-            names.setdefault(cell(row.cells, taxon), set()).add(cell(row.cells, category))
-
-    for path, (number, cells, problem) in found:
-        label, state, taxon_id = cells[category[0]] if category else "", cell(cells, status).lower(), cell(cells, taxon)
-        if taxon_id and state == "validated":
-            known = sorted(names.get(taxon_id, ()))
-            if len(known) != 1:
-                given = " and ".join(map(quoted, known[:5])) or "no name"
-                problem = f"Its category id {quoted(taxon_id)} overrides the name, and the table gives that id {given}."
-            label = label or "".join(known[:1])
-        yield LabelRow(
-            f"row {number}",
-            cells[key[0]] if key and cells[key[0]] else path,
-            label,
-            "" if state == "validated" else "model" if state == "predicted" else "unconfirmed",
-            cell(cells, person),
-            path,
-            problem,
-        )
+def archived_rows(entries: list[Entry], classes: Collection[str] = (), encoding: str = "") -> list[LabelRow]:
+    """Of all an archive's tables together, since two of them may each hold one of a pair of namesakes."""
+    found = []
+    for entry in entries:
+        table = read_table(entry, encoding)
+        form, keys = EcoTaxa(table.columns, Columns()), _Keys(table.columns, dirname(entry.key))
+        for row, meaning, taxon in form.annotations(table.rows, form.own_label()):
+            found.append((keys.label_row(row, meaning, f"{entry.key}, "), meaning, taxon))
+    names = _Names({taxon for _, _, taxon in found}, classes)
+    named = ((row, names.applied(meaning, taxon)) for row, meaning, taxon in found)
+    return [row._replace(label=meaning.label, problem=row.problem or meaning.problem) for row, meaning in named]

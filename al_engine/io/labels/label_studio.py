@@ -1,84 +1,195 @@
 """Label Studio's exports: JSON, which holds whole tasks, and JSON-MIN, CSV and TSV, with a row an annotation."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
+from al_engine.errors import InputError
 from al_engine.io.json_records import Item, Records, json_text, nested
-from al_engine.io.labels.rows import LABEL_HEADINGS, Columns, LabelRow, cell, only_position, positions
-from al_engine.io.tables import Table, heading
+from al_engine.io.labels.lineages import Lineage, path_names
+from al_engine.io.labels.plain import Meanings, Plain
+from al_engine.io.labels.rows import LABEL_HEADINGS, Columns, LabelRow, Meaning, cell, only_position, positions
+from al_engine.io.tables import Row, heading, quoted
 
+TITLE = "An export of Label Studio"
 OWN_COLUMNS = {"annotationid", "annotator", "createdat", "updatedat", "id", "leadtime", "agreement"}
+# A result that has one of these is about a part of the sample: a box, a shape, a mask or a span.
+REGION_FIELDS = {"x", "points", "rle", "start", "sequence"}
+MALFORMED = (AttributeError, KeyError, TypeError)
 
 
-def is_header(cells: list[str], columns: Columns) -> bool:
-    return {"annotationid", "annotator", "leadtime"} <= set(map(heading, cells))
+class LabelStudio(Plain):
+    tool = "Label Studio"
+
+    def has_header(self) -> bool:
+        names = set(map(heading, self.header))
+        return {"annotationid", "annotator"} <= names and not names.isdisjoint(("leadtime", "id"))
+
+    def _data(self) -> list[str]:
+        # Its own "id" is a task's number.
+        return ["" if heading(name) in OWN_COLUMNS else name for name in self.header]
+
+    def _keys(self) -> list[int]:
+        return self.columns.keys_in(self.header if self.columns.key else self._data())
+
+    def label_place(self) -> int:
+        """The column is named after a control that the user named."""
+        header, columns = self._data(), self.columns
+        taken, data = (*self._keys(), self.text_place()), {"", "image", *columns.features}
+        others = [index for index, name in enumerate(header) if index not in taken and name not in data]
+        # A column called "label" may be a task's data, such as a model's guess, so it isn't preferred here.
+        usual = [index for index in others if heading(header[index]) in LABEL_HEADINGS]
+        found = positions(header, [columns.label]) if columns.label else usual or others
+        return only_position(self.header, found, "label")
+
+    def keyed(self, rows: Iterator[Row]) -> tuple[int | None, Iterator[Row]]:
+        if self.text_place() is None:
+            return only_position(self.header, self._keys(), "key"), rows
+        return next(iter(self._keys()), None), rows
+
+    def meanings(self, rows: Iterable[Row], label: int) -> Meanings:
+        annotator = positions(self.header, ["annotator"])
+        found = [(row, _cell_choices(row.cells[label])) for row in rows]
+        names = path_names({choice for _, choices in found for choice in choices}, self.classes)
+        for row, choices in found:
+            text = _joined([names[choice] for choice in choices]) or row.cells[label]
+            yield row, Meaning(text, annotator=_credit(cell(row.cells, annotator)))
+
+    def sample_meanings(self, rows: Iterable[Row], label: int) -> Meanings:
+        """Only a task's first row becomes a sample, so it speaks for the rest."""
+        task = positions(self.header, ["id"])
+        for _, group in groupby(self.meanings(rows, label), lambda pair: cell(pair[0].cells, task) or pair[0].number):
+            pairs = list(group)
+            agreed = _agreed([meaning for _, meaning in pairs])
+            yield from ((row, agreed) for row, _ in pairs)
 
 
-def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
-    # Its own "id" is a task's number. The label's column is named after a control that the user named.
-    header = ["" if heading(name) in OWN_COLUMNS else name for name in table.columns]
-    text, key = columns.texts_in(header), columns.keys_in(table.columns if columns.key else header)
-    if not text:
-        only_position(table.columns, key, "key")
-    data = {"image", *columns.features}
-    others = [index for index, name in enumerate(header) if name and index not in (*key, *text) and name not in data]
-    # A column called "label" may be a task's data, such as a model's guess, so it isn't preferred here.
-    usual = [index for index in others if heading(header[index]) in LABEL_HEADINGS]
-    found = positions(header, [columns.label]) if columns.label else usual or others
-    label = only_position(table.columns, found, "label")
-    annotator = positions(table.columns, ["annotator"])
-    for number, cells, problem in table.rows:
-        credit, said = _credit(cell(cells, annotator)), cells[text[0]] if text else None
-        yield LabelRow(f"row {number}", cells[key[0]] if key else "", cells[label], "", credit, "", problem, text=said)
+def is_export(records: Records) -> bool:
+    return records.all_have("data")
 
 
-def task_rows(records: Records, columns: Columns) -> Iterator[LabelRow]:
+def json_rows(records: Records, columns: Columns, classes: Collection[str]) -> Iterator[LabelRow]:
+    tasks = _Tasks(records, classes)
+    question = tasks.chosen(columns)
     for number, task in records.items():
-        yield from _rows(f"task {json_text(task.get('id')) or number}", task, columns)
+        place = f"task {json_text(task.get('id')) or number}"
+        data = nested(task, "data")
+        keys, texts = (
+            [json_text([*data.values()][p]) for p in find([*data])] for find in (columns.keys_in, columns.texts_in)
+        )
+        if columns.text and len(data) == 1 and not (keys or texts):
+            texts = [json_text(value) for value in data.values()]
+        problem = "" if keys or texts else "None of its data fields is a key. Name the key column."
+        for meaning in tasks.meanings(task, question):
+            yield meaning.about(place, keys[0] if keys else "", problem, texts[0] if texts else None)
 
 
-def flattened(task: Item) -> Item:
-    """A task as a row of a table of samples. It has a label only if its annotators agree."""
-    data, rows = nested(task, "data"), _rows("", task | {"data": {"key": ""}}, Columns())
-    labels = {row.label for row in rows if not row.doubt}
-    flat = data | {"label": labels.pop() if len(labels) == 1 else ""}
-    return flat | {"metadata": nested(nested(task, "meta"), "metadata")}
+def row_maker(records: Records, label: str | None) -> Callable[[Item], Item]:
+    """Tasks as rows: their data, and a column for each question. A lone question is called `label`, unless named."""
+    tasks = _Tasks(records, ())
+    columns = {name: name for name in tasks.questions}
+    if len(columns) < 2 and not positions(tasks.questions, [label or "label"]):
+        columns = {"label": next(iter(columns), "")}
+
+    def flattened(task: Item) -> Item:
+        # A task's own "label" may be a model's guess.
+        data = {f"data.{k}" if k in (*columns, "label") else k: value for k, value in nested(task, "data").items()}
+        answers = {name: _as_cell(tasks.meanings(task, question)) for name, question in columns.items()}
+        return data | answers | {"metadata": nested(nested(task, "meta"), "metadata")}
+
+    return flattened
 
 
-def _rows(place: str, task: Item, columns: Columns) -> list[LabelRow]:
-    try:
-        return list(_task(place, task, columns))
-    except (AttributeError, KeyError, TypeError):
-        return [LabelRow(place, "", "", problem="It doesn't have the shape of a Label Studio task.")]
+class _Tasks:
+    """What a whole file shows: which questions were asked, and which classes of a taxonomy share a name."""
+
+    def __init__(self, records: Records, classes: Collection[str]) -> None:
+        asked: dict[str, set[Lineage]] = {}
+        for _, task in records.items():
+            with suppress(*MALFORMED):
+                for result in (result for answer in _answers(task) for result in answer.get("result") or ()):
+                    if choices := _choices(result):
+                        asked.setdefault(json_text(result.get("from_name")), set()).update(choices)
+        self.questions = list(asked)
+        self._names = {question: path_names(choices, classes) for question, choices in asked.items()}
+
+    def chosen(self, columns: Columns) -> str | None:
+        """The question that gives the labels. It is None if nobody has answered any."""
+        if not self.questions:
+            return None
+        found = positions(self.questions, [columns.label or columns.usual_label or "label"])
+        if found or (len(self.questions) == 1 and not columns.label):
+            return self.questions[found[0] if found else 0]
+        listed = " and ".join(map(quoted, self.questions[:30]))
+        raise InputError(f"Its tasks answer {listed}. Name one of those as the label column.")
+
+    def meanings(self, task: Item, question: str | None) -> list[Meaning]:
+        try:
+            return self._meanings(task, question)
+        except MALFORMED:
+            return [Meaning("", problem="It doesn't have the shape of a Label Studio task.")]
+
+    def _meanings(self, task: Item, question: str | None) -> list[Meaning]:
+        answers = [(answer, label) for answer in _answers(task) if (label := self._label(answer, question))]
+        if answers := [pair for pair in answers if pair[0].get("ground_truth")] or answers:
+            return [Meaning(label, annotator=_author(answer), exact=True) for answer, label in answers]
+        if any(_is_region(result) for answer in _answers(task) for result in answer.get("result") or ()):
+            return [Meaning("", problem="It marks boxes or spans, and gives the whole sample no class.")]
+        guesses = [self._label(item, question) for item in task.get("predictions") or () if isinstance(item, dict)]
+        return [Meaning(next(filter(None, guesses), ""), "model")]
+
+    def _label(self, answer: Item, question: str | None) -> str:
+        results = [r for r in answer.get("result") or () if not question or json_text(r.get("from_name")) == question]
+        names = self._names.get(question or "", {})
+        return _joined([names.get(choice, choice[-1]) for result in results for choice in _choices(result)])
 
 
-def _task(place: str, task: Item, columns: Columns) -> Iterator[LabelRow]:
-    fields = list(task["data"])
-    keys, texts = (
-        [json_text(task["data"][fields[p]]) for p in find(fields)] for find in (columns.keys_in, columns.texts_in)
-    )
-    if not (keys or texts):
-        yield LabelRow(place, "", "", problem="None of its data fields is a key. Name the key column.")
-        return
-    row = LabelRow(place, keys[0] if keys else "", "", text=texts[0] if texts else None)
-    # A skip can carry the choice that was selected at the time.
-    answers = [answer for answer in task.get("annotations") or () if not answer.get("was_cancelled")]
-    answers = [answer for answer in answers if _choices(answer, columns)]
-    for answer in [answer for answer in answers if answer.get("ground_truth")] or answers:
-        choices, person = _choices(answer, columns), answer.get("completed_by")
-        credit = _credit(json_text(person.get("email") or person.get("id") if isinstance(person, dict) else person))
-        yield row._replace(label=json_text(choices[0] if len(choices) == 1 else choices), annotator=credit)
-    if not answers:
-        predictions = [item for item in task.get("predictions") or () if isinstance(item, dict)]
-        guesses = [choice for item in predictions for choice in _choices(item, columns)]
-        yield row._replace(label=json_text(guesses[0]) if guesses else "", doubt="model")
+def _answers(task: Item) -> list[Item]:
+    # They were called completions before 1.0. A skip can carry the choice that was selected at the time.
+    given = task.get("annotations") or task.get("completions") or ()
+    return [answer for answer in given if not (answer.get("was_cancelled") or answer.get("skipped"))]
 
 
-def _choices(answer: Item, columns: Columns) -> list[Any]:
-    results = [result for result in answer.get("result") or () if columns.label in ("", result.get("from_name"))]
-    values = [result.get("value") or {} for result in results]
-    leaves = [path[-1] for value in values for path in value.get("taxonomy", ()) if path]
-    return [choice for value in values for choice in value.get("choices", ())] + leaves
+def _is_region(result: Item) -> bool:
+    return not REGION_FIELDS.isdisjoint(nested(result, "value"))
+
+
+def _choices(result: Item) -> list[Lineage]:
+    """Each starts with an empty step, which stands for the top of the tree."""
+    value = {} if _is_region(result) else nested(result, "value")
+    paths = [[choice] for choice in value.get("choices", ())] + [path for path in value.get("taxonomy", ()) if path]
+    return [("", *map(json_text, path[-50:])) for path in paths]
+
+
+def _cell_choices(text: str) -> list[Lineage]:
+    """Of a taxonomy, which a table holds as JSON."""
+    with suppress(ValueError, RecursionError, *MALFORMED):
+        if '"taxonomy"' in text:
+            return [choice for value in json.loads(text) for choice in _choices({"value": value})]
+    return []
+
+
+def _joined(names: list[str]) -> str:
+    return json_text(names) if len(names) > 1 else "".join(names)
+
+
+def _agreed(meanings: list[Meaning]) -> Meaning:
+    first, *others = {meaning.label: meaning for meaning in meanings if meaning.label}.values() or meanings[:1]
+    if others:
+        return Meaning("", problem=f"It is given both {quoted(first.label)} and {quoted(others[0].label)}.")
+    return first
+
+
+def _as_cell(meanings: list[Meaning]) -> str:
+    """Annotators who disagree give several classes, which is refused."""
+    return _joined(list(dict.fromkeys(meaning.label for meaning in meanings if not meaning.doubt)))
+
+
+def _author(answer: Item) -> str:
+    person: Any = answer.get("completed_by")
+    return _credit(json_text(person.get("email") or person.get("id") if isinstance(person, dict) else person))
 
 
 def _credit(person: str) -> str:

@@ -1,13 +1,16 @@
 """A table with a key column and a label column. Pickwise's own exports are of this form."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
+from typing import ClassVar
 
 from al_engine.errors import InputError
 from al_engine.io.labels.rows import (
     IMAGE_NAME,
     Columns,
     LabelRow,
+    Meaning,
     cell,
     check_not_feature,
     is_export,
@@ -15,11 +18,79 @@ from al_engine.io.labels.rows import (
     only_position,
     positions,
 )
+from al_engine.io.matching import class_spelling
 from al_engine.io.tables import Content, NoHeaderError, Row, Table, heading, quoted, table_of
 
+Meanings = Iterator[tuple[Row, Meaning]]
 
-def is_header(cells: list[str], columns: Columns) -> bool:
-    return bool(columns.labels_in(cells) and (columns.keys_in(cells) or columns.texts_in(cells)))
+
+@dataclass(frozen=True)
+class Plain:
+    """What a table's rows say about labels. A known export overrides what differs for it."""
+
+    header: list[str]
+    columns: Columns
+    classes: Collection[str] = ()
+    tool: ClassVar[str] = ""
+
+    def has_header(self) -> bool:
+        header, columns = self.header, self.columns
+        return bool(columns.labels_in(header) and (columns.keys_in(header) or columns.texts_in(header)))
+
+    def recognises(self, top: list[Row]) -> bool:
+        return self.has_header()
+
+    def own_label(self) -> int | None:
+        """Where the tool always puts the label, if it does."""
+        return None
+
+    def label_place(self) -> int:
+        if not self.columns.label and (own := self.own_label()) is not None:
+            return own
+        return only_position(self.header, self.columns.labels_in(self.header), "label")
+
+    def remark(self) -> str:
+        return f"An export of {self.tool}. " * bool(self.tool) + f"Labels: {quoted(self.header[self.label_place()])}."
+
+    def meanings(self, rows: Iterable[Row], label: int) -> Meanings:
+        """Each row in turn, with what it says in the column `label`."""
+        header, ours = self.header, is_export(self.header)
+        # In our export, `source` says nothing of a column that the user added.
+        source = [] if ours and label != 1 else positions(header, ["source"])
+        prediction = positions(header, ["prediction"])
+        # Its metadata may have a column of this name, which says nothing of who gave the label.
+        annotator = [] if ours else positions(header, ["annotator"])
+        predicted = heading(header[label]) == "prediction"
+        for row in rows:
+            text, origin, credit = row.cells[label], cell(row.cells, source).lower(), cell(row.cells, annotator)
+            if predicted or origin == "model":
+                guess = class_spelling(cell(row.cells, prediction))
+                corrected = guess not in ("", class_spelling(text))
+                yield row, Meaning(text, "" if corrected else "model", credit, corrected=corrected)
+            else:
+                yield row, Meaning(text, "", credit, exact=ours and origin in ("human", "imported"))
+
+    def sample_meanings(self, rows: Iterable[Row], label: int) -> Meanings:
+        """The same, where the rows are added as samples."""
+        return self.meanings(rows, label)
+
+    def text_place(self) -> int | None:
+        return next(iter(self.columns.texts_in(self.header)), None)
+
+    def keyed(self, rows: Iterator[Row]) -> tuple[int | None, Iterator[Row]]:
+        """Where the key stands, and the rows."""
+        if self.text_place() is not None and not self.columns.keys_in(self.header):
+            return None, rows
+        return keyed_rows(Table(self.header, rows), self.columns)
+
+    def rows(self, rows: Iterator[Row]) -> Iterator[LabelRow]:
+        if {"sequence", "action", "undoes"} <= set(self.header) and not is_export(self.header):
+            raise InputError("This is a label history, which holds labels that were taken back. Use the CSV export.")
+        text, (key, rows), label = self.text_place(), self.keyed(rows), self.label_place()
+        check_not_feature(self.header[label], self.columns.features, self.header)
+        for row, meaning in self.meanings(rows, label):
+            said = None if text is None else row.cells[text]
+            yield meaning.about(f"row {row.number}", "" if key is None else row.cells[key], row.problem, said)
 
 
 def wanted_header(columns: Columns) -> str:
@@ -37,29 +108,5 @@ def headless_table(content: Content) -> Table | None:
         return None
     if table.header_row != 1 or len(table.columns) != 2:
         return None
-    return Table(["key", "label"], chain([Row(1, table.columns)], table.rows))
-
-
-def rows(table: Table, columns: Columns) -> Iterator[LabelRow]:
-    header = table.columns
-    if {"sequence", "action", "undoes"} <= set(header) and not is_export(header):
-        raise InputError("This is a label history, which holds labels that were taken back. Use the CSV export.")
-    text = columns.texts_in(header)
-    key, found = (None, table.rows) if text and not columns.keys_in(header) else keyed_rows(table, columns)
-    label = only_position(header, columns.labels_in(header), "label")
-    check_not_feature(header[label], columns.features, header)
-    source = positions(header, ["source"])
-    # Our export's metadata may have a column of this name, which says nothing of who gave the label.
-    annotator = [] if is_export(header) else positions(header, ["annotator"])
-    predicted = heading(header[label]) == "prediction"
-    for number, cells, problem in found:
-        by_model = predicted or cell(cells, source).lower() == "model"
-        yield LabelRow(
-            f"row {number}",
-            "" if key is None else cells[key],
-            cells[label],
-            "model" if by_model else "",
-            cell(cells, annotator),
-            problem=problem,
-            text=cells[text[0]] if text else None,
-        )
+    remark = f"Encoding: {table.encoding}. " * bool(table.encoding) + "Header: none."
+    return replace(table, columns=["key", "label"], rows=chain([Row(1, table.columns)], table.rows), remark=remark)

@@ -40,6 +40,11 @@ LABEL_HEADINGS = (
     ),
     *("annotation", "choice", "target", "code"),
 )
+# What R, pandas, spreadsheets and databases write in an empty cell.
+NO_LABELS = frozenset(("NA", "NaN", "nan", "<NA>", "#N/A", "NULL", "null"))
+
+# Why a row that names a class is still no person's label.
+Doubt = Literal["", "model", "unconfirmed", "rejected", "ignored"]
 
 
 class LabelRow(NamedTuple):
@@ -48,8 +53,7 @@ class LabelRow(NamedTuple):
     place: str
     key: str
     label: str
-    # Why a row that names a class is still no person's label.
-    doubt: Literal["", "model", "unconfirmed"] = ""
+    doubt: Doubt = ""
     annotator: str = ""
     # A second spelling to try, if no sample has `key`.
     other_key: str = ""
@@ -59,6 +63,27 @@ class LabelRow(NamedTuple):
     digest: Callable[[], str] | None = None
     # For a pool of texts: what finds the sample if its key doesn't.
     text: str | None = None
+    exact: bool = False
+    corrected: bool = False
+
+
+class Meaning(NamedTuple):
+    """What a row says about the label, whichever sample it is about."""
+
+    label: str
+    doubt: Doubt = ""
+    annotator: str = ""
+    problem: str = ""
+    # Whether a program wrote it from a list of classes, so that `NA` is a class, and `a` isn't `A`.
+    exact: bool = False
+    # Whether it is marked as a model's, but differs from that model's guess.
+    corrected: bool = False
+
+    def about(self, place: str, key: str, problem: str = "", text: str | None = None) -> LabelRow:
+        label, doubt, annotator, own_problem, exact, corrected = self
+        return LabelRow(
+            place, key, label, doubt, annotator, "", own_problem or problem, False, None, text, exact, corrected
+        )
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,12 @@ from pickwise.exchange import reports, undoing, uploads
 from pickwise.exchange.models import Import, Note
 from pickwise.jobs.models import Job
 
+READING = ("encoding", "header_row")
 # Which of a request's options each kind of import takes.
 OPTIONS: dict[str, set[str]] = {
     Import.Kind.SAMPLES: {"prefix", "labels_from_folders", "columns"},
-    Import.Kind.LABELS: {"dry_run", "create_classes", "key_column", "label_column", "credit"},
-    Import.Kind.METADATA: {"dry_run", "key_column"},
+    Import.Kind.LABELS: {"dry_run", "create_classes", "key_column", "label_column", "credit", *READING},
+    Import.Kind.METADATA: {"dry_run", "key_column", *READING},
 }
 
 
@@ -99,7 +100,7 @@ class ImportSerializer(Serializer):
     waiting = serializers.CharField(allow_blank=True, help_text="What holds it up, if anything does.")
     counts = serializers.SerializerMethodField(help_text="The outcomes add up to the total.")
     summary = serializers.SerializerMethodField()
-    remark = serializers.CharField(allow_blank=True, help_text="What each column of a table of samples was taken for.")
+    remark = serializers.CharField(allow_blank=True, help_text="How the file was read, and what its columns were for.")
     undo_job = serializers.IntegerField(source="undo_job_id", allow_null=True)
     undone = serializers.DictField(
         child=serializers.IntegerField(),

@@ -16,24 +16,25 @@ from al_engine.data import Progress
 from al_engine.errors import InputError
 from al_engine.io.labels import read_labels
 from al_engine.io.labels.rows import LabelRow
-from al_engine.io.matching import SEPARATORS, ClassMatcher, listed_names
-from al_engine.io.tables import quoted
-from al_engine.io.texts import UNSTORABLE
+from al_engine.io.tables import Reading, quoted
 from pickwise import bulk
 from pickwise.exchange.lookup import SampleFinder
 from pickwise.exchange.models import Import
+from pickwise.exchange.naming import Names, Spellings, is_claim
 from pickwise.exchange.reports import Tally, storable, tallying
 from pickwise.labeling import submitting
 from pickwise.labeling.models import Via
 from pickwise.pools import kinds
-from pickwise.pools.classes import LONGEST_NAME, MOST_CLASSES, Classes, add_classes, tidy
+from pickwise.pools.batches import Pace
+from pickwise.pools.classes import MOST_CLASSES, Classes, add_classes, tidy
 from pickwise.pools.models import Sample
 from pickwise.prepared import prepared
 
 # As for samples: each commit rewrites pages all over an index, and annotators wait for one at most.
 ROWS_AT_ONCE = 25_000
 
-Names = dict[str, str | InputError]
+DOUBTS = {"unconfirmed": "is not marked as validated", "rejected": "was rejected", "ignored": "was left undecided"}
+SPELLINGS_LISTED = 5
 
 
 class Claim(NamedTuple):
@@ -53,6 +54,8 @@ def ingest_file(
     key_column: str = "",
     label_column: str = "",
     credit: str = "",
+    encoding: str = "",
+    header_row: int | None = None,
     within: Path | None = None,
     progress: Progress | None = None,
 ) -> None:
@@ -60,7 +63,9 @@ def ingest_file(
     with tallying(report, progress) as tally:
         tally.progress("Reading labels", 0)
         columns = kinds.of(report.pool).label_columns(report.pool, key_column, label_column)
-        rows = read_labels(source, columns=columns, classes=Classes(report.pool).every_name(), within=within)
+        classes, reading = Classes(report.pool).every_name(), Reading(encoding, header_row)
+        rows = read_labels(source, columns=columns, classes=classes, within=within, reading=reading)
+        tally.remark(rows.remark)
         ingest_rows(tally, rows, create_classes=create_classes, credit=credit)
 
 
@@ -75,33 +80,43 @@ def ingest_rows(
 ) -> None:
     """`rows` is gone through twice, and not kept.
 
-    Where it is only a part of its source, `folders` has all the source's folders, or `names` all its `class_names`.
+    Where it is only a part of its source, `folders` has all the source's folders, or `names` all its labels.
     """
     pool = tally.report.pool
     # A file in a class folder is told from its namesakes by its content.
-    finder = SampleFinder(pool, among=_Spellings(rows))
+    finder = SampleFinder(pool, among=_Keys(rows))
     found = _Survey(finder, rows)
     known = Classes(pool).every_name()
-    names = names or class_names(known, found.labels, found.via, create_classes, folders)
+    if names is None and found.via == Via.FOLDERS:
+        names = found.labels.folder_names(known, folders, create=create_classes)
+    elif names is None:
+        names = found.labels.names(known, create=create_classes)
 
-    announced = set(known)
-    for number, chunk in enumerate(bulk.chunks(_settled(tally, finder, rows, found, names), ROWS_AT_ONCE)):
-        tally.progress("Adding labels", number * ROWS_AT_ONCE / len(found.ids))
+    announced, pace, done = set(known), Pace(ROWS_AT_ONCE), 0
+    for chunk in pace.chunks(_settled(tally, finder, rows, found, names)):
+        tally.progress("Adding labels", done / len(found.ids))
+        done += len(chunk)
         new = sorted({claim.name for claim in chunk} - known.keys())
         for name in new:
             if name not in announced:
-                tally.note("new_classes", quoted(name))
+                tally.note("new_classes", quoted(name) + _other_spellings(name, names))
         announced.update(new)
-        with transaction.atomic():
-            add_classes(pool=pool, names=new)
+        with pace.writing(len(chunk)):
+            # Beside the known names, a new one that differs from one of them in letter case alone is its own class.
+            add_classes(pool=pool, names=[*known, *new] if new else [])
             for claims in bulk.chunks(chunk, submitting.MOST_ROWS):
                 _submit(tally, claims, found.via, credit)
             transaction.set_rollback(tally.report.dry_run)
         tally.flush()
 
 
+def _other_spellings(name: str, names: Names) -> str:
+    others = [quoted(label) for label, found in names.items() if found == name and tidy(label) != name]
+    return f", also written {' and '.join(others[:SPELLINGS_LISTED])}" if others else ""
+
+
 @dataclass(frozen=True)
-class _Spellings:
+class _Keys:
     rows: Iterable[LabelRow]
 
     def __iter__(self) -> Iterator[str]:
@@ -112,19 +127,20 @@ class _Survey:
     """A first reading: the labels, and for each row the id of the sample that it has the very key of, or 0."""
 
     def __init__(self, finder: SampleFinder, rows: Iterable[LabelRow]) -> None:
-        self.labels: set[str] = set()
+        self.labels = Spellings()
         self.ids, self.via = array("q"), Via.FILE
         loose = array("q")
         for chunk in bulk.chunks(rows):
             self.via = Via.FOLDERS if chunk[0].by_folder else Via.FILE
-            claiming = list(filter(_claims, chunk))
-            self.labels.update(row.label for row in claiming)
-            if len(self.labels) > 10 * MOST_CLASSES:
+            claiming = list(filter(is_claim, chunk))
+            for row in claiming:
+                self.labels.add(row)
+            if len(self.labels.counts) > 10 * MOST_CLASSES:
                 raise InputError(f"It has over {10 * MOST_CLASSES:,} different labels. Is that the label column?")
             _expect(finder, claiming)
             for row in chunk:
                 key, sample_id = "", 0
-                if _claims(row):
+                if is_claim(row):
                     with suppress(InputError):
                         key, sample_id = finder.find(row.key, row.other_key, row.digest, row.text)
                 self.ids.append(sample_id if key == row.key else 0)
@@ -133,10 +149,6 @@ class _Survey:
         claimed = np.concatenate([self.ids, loose])
         claimed.sort()
         self.repeated = set(claimed[1:][(claimed[1:] == claimed[:-1]) & (claimed[1:] > 0)].tolist())
-
-
-def _claims(row: LabelRow) -> bool:
-    return bool(row.label.strip()) and not (row.doubt or row.problem)
 
 
 def _expect(finder: SampleFinder, rows: list[LabelRow]) -> None:
@@ -150,10 +162,13 @@ def _settled(
     """A claim for each sample. Only those about a sample that has several wait for the end of the file."""
     waiting: dict[int, list[Claim]] = defaultdict(list)
     for chunk in bulk.chunks(zip(rows, found.ids, strict=False)):
-        _expect(finder, [row for row, exact in chunk if not exact and _claims(row)])
+        _expect(finder, [row for row, exact in chunk if not exact and is_claim(row)])
         for row, exact in chunk:
-            if not (exact or _claims(row)):
+            if not (exact or is_claim(row)):
                 _pass_over(tally, row)
+                continue
+            if (name := names[row.label]) == "":
+                tally.count("blank")
                 continue
             try:
                 key, sample_id = (
@@ -162,7 +177,7 @@ def _settled(
             except InputError as error:
                 _refuse(tally, row, str(error))
                 continue
-            if isinstance(name := names[row.label], InputError):
+            if isinstance(name, InputError):
                 _refuse(tally, row, str(name))
             elif sample_id in found.repeated:
                 waiting[sample_id].append(Claim(row, key, sample_id, name))
@@ -180,49 +195,11 @@ def _pass_over(tally: Tally, row: LabelRow) -> None:
     elif row.doubt == "model":
         tally.count("model")
     else:
-        tally.note(row.doubt, f"{quoted(row.label)} is not marked as validated.", place=row.place, key=row.key)
+        tally.note("unconfirmed", f"{quoted(row.label)} {DOUBTS[row.doubt]}.", place=row.place, key=row.key)
 
 
 def _refuse(tally: Tally, row: LabelRow, reason: str) -> None:
     tally.note("refused", reason, place=row.place, key=row.key)
-
-
-def class_names(
-    known: dict[str, str], labels: set[str], via: Via, create: bool, folders: Collection[str] = ()
-) -> Names:
-    """The name of the class, known or new, that each label means, or the reason why it means none."""
-    matcher = ClassMatcher(known)
-    # With these, "fox;owl" is seen to be two classes even while both are new.
-    lists = ClassMatcher({label: label for label in labels if not SEPARATORS.search(label)} | known)
-    names: Names = {}
-    for label in labels:
-        try:
-            if via == Via.FOLDERS:
-                name = matcher.match_one(label)
-                # Folders called "A" and "a" are two classes, even if the pool has only one of them so far.
-                taken = tidy(label) not in known and (name in labels or name in folders)
-                names[label] = name if name and not taken else _new_name(label, create)
-            elif name := matcher.match(label):
-                names[label] = name
-            else:
-                lists.match(label)
-                listed = listed_names(label)
-                names[label] = _new_name(label if listed is None else "".join(listed), create)
-        except InputError as error:
-            names[label] = error
-    if len({name for name in names.values() if isinstance(name, str)} | set(known.values())) > MOST_CLASSES:
-        raise InputError(f"A pool can have at most {MOST_CLASSES:,} classes.")
-    return names
-
-
-def _new_name(label: str, create: bool) -> str:
-    if not tidy(label):
-        raise InputError("It gives no class.")
-    if not create:
-        raise InputError(f"The pool has no class {quoted(label)}. Add it, or ask for new classes to be created.")
-    if len(name := tidy(label)) > LONGEST_NAME or UNSTORABLE.search(name):
-        raise InputError(f"{quoted(label)} can't name a class, which takes up to {LONGEST_NAME} ordinary characters.")
-    return name
 
 
 def _agreed(tally: Tally, by_sample: Iterable[list[Claim]]) -> Iterable[Claim]:
@@ -248,8 +225,24 @@ def _labels_of(ids: Sequence[int]) -> QuerySet[Sample, tuple[int, str | None]]:
     return Sample.objects.filter(pk__in=ids).values_list("pk", "label__name")
 
 
+def _without_model_labels(tally: Tally, claims: list[Claim]) -> list[Claim]:
+    """A row that seems corrected isn't, if it has the very label that this pool's model gave its sample."""
+    if not (corrected := [claim.sample_id for claim in claims if claim.row.corrected]):
+        return claims
+    classes = Classes(tally.report.pool)
+    given = Sample.objects.filter(pk__in=corrected).exclude(model_label=None).values_list("pk", "model_label")
+    by_model = {pk: classes.current(class_id) for pk, class_id in given}
+    kept = [
+        claim
+        for claim in claims
+        if not (claim.row.corrected and by_model.get(claim.sample_id) == classes.required(claim.name))
+    ]
+    tally.count("model", len(claims) - len(kept))
+    return kept
+
+
 def _submit(tally: Tally, claims: list[Claim], via: Via, credit: str) -> None:
-    report = tally.report
+    report, claims = tally.report, _without_model_labels(tally, claims)
     before = dict(_labels_of([claim.sample_id for claim in claims]))
     rows = [
         submitting.Row(sample=claim.sample_id, label=claim.name, credit=storable(claim.row.annotator or credit, 200))

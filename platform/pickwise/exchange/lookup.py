@@ -43,6 +43,12 @@ class SampleFinder:
             count, own, sample_id = self._by_digest.get(text_digest(text), (0, "", 0))
             if count == 1:
                 return own, sample_id
+            # `otherwise` is then an id that may be another tool's own.
+            if count and otherwise and not UNSTORABLE.search(otherwise):
+                for found in self._pool.samples.filter(key=otherwise, digest=text_digest(text)).values_list(
+                    "key", "pk"
+                ):
+                    return found
             if not key.strip():
                 raise InputError(
                     f"{count:,} samples have this text. Give its key." if count else "No sample has this text."

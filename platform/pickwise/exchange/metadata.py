@@ -8,7 +8,7 @@ from django.db import connection
 from al_engine.data import Progress
 from al_engine.errors import InputError
 from al_engine.io.metadata import MetadataRow, read_metadata
-from al_engine.io.tables import quoted
+from al_engine.io.tables import Reading, quoted
 from al_engine.io.texts import UNSTORABLE
 from pickwise import bulk
 from pickwise.exchange.lookup import SampleFinder
@@ -22,10 +22,20 @@ TOO_MANY_FIELDS = f"A sample can have at most {MOST_FIELDS:,} metadata fields."
 ROWS_AT_ONCE = 2000
 
 
-def attach_file(*, report: Import, source: Path, key_column: str = "", progress: Progress | None = None) -> None:
+def attach_file(
+    *,
+    report: Import,
+    source: Path,
+    key_column: str = "",
+    encoding: str = "",
+    header_row: int | None = None,
+    progress: Progress | None = None,
+) -> None:
     with tallying(report, progress) as tally:
         tally.progress("Reading metadata", 0)
-        attach_rows(tally, read_metadata(source, key_column=key_column))
+        table = read_metadata(source, key_column=key_column, reading=Reading(encoding, header_row))
+        tally.remark(table.remark)
+        attach_rows(tally, table)
 
 
 def attach_rows(tally: Tally, rows: Iterable[MetadataRow], prefix: str = "") -> None:

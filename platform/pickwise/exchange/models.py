@@ -32,11 +32,8 @@ class Import(models.Model):
     dry_run = models.BooleanField(default=False)
     # The name in storage of an uploaded file, until its job is over.
     upload = models.CharField(max_length=200, blank=True)
-    # What each column of a table of samples was taken for.
+    # How the file was read: its encoding, its header, and what each column was taken for.
     remark = models.TextField(blank=True)
-    # For a table without ids: what knows it again, and the name that its rows were numbered under.
-    fingerprint = models.CharField(max_length=64, blank=True)
-    keyed_as = models.CharField(max_length=250, blank=True)
     counts = models.JSONField(default=dict)
     finished = models.BooleanField(default=False)
     error = models.TextField(blank=True)

@@ -107,6 +107,11 @@ class Tally:
         self._counts[outcome] += 1
         self._notes.append((outcome, storable(place) if place != key else "", storable(key), storable(text)))
 
+    def remark(self, text: str) -> None:
+        """Say how the file was read."""
+        self.report.remark = storable(text)
+        Import.objects.filter(pk=self.report.pk).update(remark=self.report.remark)
+
     def allow_undo(self, added: Collection[int]) -> None:
         """Call in the transaction that added them, with the samples' ids or the labels' sequence numbers."""
         report = self.report

@@ -11,11 +11,12 @@ from al_engine.data import Progress
 from al_engine.errors import InputError
 from al_engine.io import limits, sources
 from al_engine.io.columns import Columns
-from al_engine.io.labels import ecotaxa, folders
+from al_engine.io.labels import archived_rows, ecotaxa, folders, is_label_table
 from al_engine.io.labels.rows import LabelRow
 from al_engine.io.metadata import archived_metadata, read_metadata
 from al_engine.io.records import Record, file_record, is_table
 from al_engine.io.sources import Entry
+from al_engine.io.tables import Reading
 from al_engine.io.texts import UTF8, quoted
 from pickwise import bulk
 from pickwise.accounts.models import User
@@ -41,7 +42,7 @@ def add_source(
 ) -> Import:
     """Add what is new in a folder, zip, tar or table, and return the report. `table` holds metadata for it."""
     # Read first, so that a table that can't be read changes nothing.
-    facts = list(read_metadata(table)) if table else []
+    facts = list(read_metadata(table, reading=Reading((chosen and chosen.encoding) or ""))) if table else []
     report = new_report(pool=pool, kind=Import.Kind.SAMPLES, name=source.absolute().name, user=user)
     add_path(
         report=report,
@@ -116,32 +117,36 @@ def add_given(*, report: Import, given: list[Record]) -> None:
 class _Tables:
     """The tables among a source's files that describe the rest."""
 
-    ecotaxa: list[Entry] = field(default_factory=list)
+    encoding: str
+    of_labels: list[Entry] = field(default_factory=list)
     # Even if none can be read, their folders aren't classes.
-    from_ecotaxa: bool = False
+    is_export: bool = False
     manifest: Entry | None = None
 
     def sift(self, tally: Tally, entries: Iterable[Entry], prefix: str) -> Iterator[Entry]:
         for entry in entries:
             if sources.is_clutter(entry.key):
                 tally.count("passed_over")
-            elif ecotaxa.is_table(entry.key):
-                self._take_ecotaxa(tally, entry)
+            elif is_label_table(entry.key):
+                self._take(tally, entry)
             elif folders.is_manifest(entry.key):
                 self.manifest = folders.innermost(self.manifest, entry)
                 tally.note("passed_over", "It lists the files of an export.", key=entry.key)
+            elif entry.key.rpartition("/")[2] == ecotaxa.WHOLE_TABLE:
+                tally.note("passed_over", "It has more metadata, which you can attach.", key=entry.key)
             else:
                 yield replace(entry, key=prefix + entry.key) if prefix else entry
 
-    def _take_ecotaxa(self, tally: Tally, entry: Entry) -> None:
-        self.from_ecotaxa = True
+    def _take(self, tally: Tally, entry: Entry) -> None:
+        self.is_export = True
         try:
-            deque(ecotaxa.read_table(entry).rows, maxlen=0)
+            archived_rows([entry], (), self.encoding)
         except InputError as error:
             tally.note("refused", str(error), key=entry.key)
         else:
-            self.ecotaxa.append(entry)
-            tally.note("passed_over", "It is an EcoTaxa table, and was read for its metadata.", key=entry.key)
+            self.of_labels.append(entry)
+            what = "an EcoTaxa table, and was read for its metadata" if ecotaxa.is_table(entry.key) else "a label table"
+            tally.note("passed_over", f"It is {what}.", key=entry.key)
 
 
 def _separated(prefix: str) -> str:
@@ -158,7 +163,7 @@ def _add(
     encoding: str,
 ) -> None:
     prefix = _separated(prefix)
-    tables, seen_folders = _Tables(), set(all_folders)
+    tables, seen_folders = _Tables(encoding), set(all_folders)
     # The keys wait on disk, so that memory doesn't grow with the source.
     with SpooledTemporaryFile(2**20, "w+") as spool:
         for key, present in _add_files(tally, tables.sift(tally, entries, prefix), total, encoding):
@@ -170,10 +175,10 @@ def _add(
 
         # What a table says of a refused file must not go to another sample that has its key.
         refusals = tally.report.notes.filter(outcome="refused").values_list("key", flat=True)
-        refused = {key.removeprefix(prefix) for key in refusals} if tables.ecotaxa else set()
-        for table in tables.ecotaxa:
+        refused = {key.removeprefix(prefix) for key in refusals} if tables.of_labels else set()
+        for table in (table for table in tables.of_labels if ecotaxa.is_table(table.key)):
             with tallying(part_of(tally.report, Import.Kind.METADATA), tally.progress) as part:
-                rows = (row for row in archived_metadata(table) if row.key not in refused)
+                rows = (row for row in archived_metadata(table, encoding) if row.key not in refused)
                 metadata.attach_rows(part, (row._replace(key=prefix + row.key) for row in rows))
         if with_labels:
             with tallying(part_of(tally.report, Import.Kind.LABELS), tally.progress) as part:
@@ -181,7 +186,7 @@ def _add(
                 kept = (row._replace(key=prefix + path, other_key="") for path, row in found if path not in refused)
                 names = {name for folder in seen_folders for name in folder.split("/")}
                 # A table's rows may disagree, so they must be seen together.
-                size = limits.MAX_ROWS if tables.ecotaxa or tables.manifest else labels.ROWS_AT_ONCE
+                size = limits.MAX_ROWS if tables.of_labels or tables.manifest else labels.ROWS_AT_ONCE
                 for chunk in bulk.chunks(kept, size):
                     labels.ingest_rows(part, chunk, create_classes=True, folders=names)
 
@@ -209,8 +214,9 @@ def _texts(tally: Tally, entries: Iterable[Entry], encoding: str) -> Iterator[Re
 
 def _labels(pool: Pool, tables: _Tables, paths: Iterable[str], seen: set[str]) -> Iterator[tuple[str, LabelRow]]:
     """The source's own labels, each with the path of its file."""
-    if tables.from_ecotaxa:
-        return ((row.other_key, row) for table in tables.ecotaxa for row in ecotaxa.archived_rows(table))
+    classes = Classes(pool).every_name()
+    if tables.is_export:
+        return ((row.other_key, row) for row in archived_rows(tables.of_labels, classes, tables.encoding))
     if tables.manifest:
         return ((row.place, row) for row in folders.exported_rows(paths, tables.manifest))
-    return ((row.key, row) for row in folders.rows(paths, folders.class_depth(seen, Classes(pool).every_name())))
+    return ((row.key, row) for row in folders.rows(paths, folders.class_depth(seen, classes)))

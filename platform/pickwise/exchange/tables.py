@@ -7,14 +7,13 @@ from pathlib import Path
 
 from al_engine.errors import InputError
 from al_engine.io.columns import TEXT_COLUMN, Columns, Layout
-from al_engine.io.labels.rows import LabelRow
 from al_engine.io.records import Record, SampleTable
 from al_engine.io.tables import heading, quoted
 from pickwise.exchange import labels, records
 from pickwise.exchange.models import Import
+from pickwise.exchange.naming import Spellings
 from pickwise.exchange.numbering import Numbering, number_rows
 from pickwise.exchange.reports import Tally, part_of, tallying
-from pickwise.labeling.models import Via
 from pickwise.pools import columns
 from pickwise.pools.classes import MOST_CLASSES, Classes
 from pickwise.pools.locking import locked
@@ -30,9 +29,7 @@ def add_table(tally: Tally, source: Path, chosen: Columns, prefix: str) -> None:
     table = SampleTable(source, chosen)
     layout = table.layout(pool.kind, chosen, columns.usual(pool))
     total, given = _survey(table, layout)
-    known = Classes(pool).every_name()
-    blanks = set(table.no_labels).difference(known)
-    names = labels.class_names(known, given - blanks - {""}, Via.FILE, create=True)
+    names = given.names(Classes(pool).every_name(), create=True)
     numbering = None
     if layout.id is None:
         read, digest = partial(table.records, layout, report.name), records.digester(pool)
@@ -51,7 +48,7 @@ def add_table(tally: Tally, source: Path, chosen: Columns, prefix: str) -> None:
         labelling = part and stack.enter_context(tallying(part, None))
         for batch in records.add_records(tally, _records(pool, table, layout, numbering, prefix), total):
             if labelling:
-                rows = [_label_row(record, blanks) for record, present in batch if present]
+                rows = [record.meaning.about(record.place, record.key) for record, present in batch if present]
                 labels.ingest_rows(labelling, rows, create_classes=True, names=names)
 
 
@@ -72,25 +69,19 @@ def _records(
     return found
 
 
-def _label_row(record: Record, blanks: set[str]) -> LabelRow:
-    return LabelRow(
-        record.place, record.key, "" if record.label in blanks else record.label, "model" if record.by_model else ""
-    )
-
-
-def _survey(table: SampleTable, layout: Layout) -> tuple[int, set[str]]:
+def _survey(table: SampleTable, layout: Layout) -> tuple[int, Spellings]:
     """The number of rows, and their labels."""
-    total, names = 0, set()
-    for _, cells, _ in table.rows():
+    total, given = 0, Spellings()
+    for _, meaning in table.meanings(layout):
         total += 1
-        if layout.label is not None:
-            names.add(cells[layout.label].strip())
-            if len(names) > MOST_CLASSES:
+        if meaning.label:
+            given.add(meaning)
+            if len(given.counts) > MOST_CLASSES:
                 raise InputError(
                     f"The column {quoted(layout.name(layout.label))} holds more than {MOST_CLASSES:,} different "
                     "labels, which is the limit. Is it the label column?"
                 )
-    return total, names
+    return total, given
 
 
 def _remark(pool: Pool, table: SampleTable, layout: Layout, numbering: Numbering | None) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from random import Random
 
 from django.db.models import QuerySet
 
@@ -19,7 +20,7 @@ from pickwise.learning.models import ModelVersion
 from pickwise.pools import batches, samples
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
-from pickwise.pools.models import Content, Pool, Sample, Source
+from pickwise.pools.models import DRAW_RANGE, Content, Pool, Sample, Source
 
 # Files are deleted after each part, so their names needn't all be held.
 PART_SIZE = 20_000
@@ -145,9 +146,9 @@ class Undo:
         found = self._own(ids)
         gone = [sample for sample in found if sample.status == Sample.Status.OPEN]
         gone_ids = [sample.pk for sample in gone]
-        # With their fellows gone, those that stay are no fair sample of the pool.
-        audited = [sample.pk for sample in found if sample.role == Sample.Role.AUDIT]
-        bulk.update(Sample, audited, role=Sample.Role.TRAIN.value)
+        for sample in found:
+            if sample.status != Sample.Status.OPEN:
+                self._draw_again(sample)
         if not gone:
             return
         for table in (Answer, Lease, Suspect, Content):
@@ -159,9 +160,17 @@ class Undo:
         self._count(samples=len(gone))
         self.removed += gone
 
+    def _draw_again(self, kept: Sample) -> None:
+        """Its draw helped to get it labelled, and so kept. The reserve would no longer be a fair sample of the pool."""
+        hundreds = Random(f"{self.pool.seed}:{self.report.pk}:{kept.pk}").randrange(DRAW_RANGE // 100)
+        # The last two digits decide its overlap.
+        if (draw := 100 * hundreds + kept.draw % 100) != kept.draw:
+            role = Sample.Role.TRAIN.value if kept.role == Sample.Role.AUDIT else kept.role
+            bulk.update(Sample, [kept.pk], draw=draw, role=role)
+
     def _own(self, ids: list[int]) -> list[Sample]:
         # The pool is checked afterwards, or SQLite may scan its index and not use the primary key.
-        found = Sample.objects.filter(pk__in=ids).only("pool", "status", "role", "file", "digest")
+        found = Sample.objects.filter(pk__in=ids).only("pool", "status", "role", "draw", "file", "digest")
         return [sample for sample in found if sample.pool_id == self.pool.pk]
 
     def _event(self, action: Action, sample_id: int) -> log.NewEvent:

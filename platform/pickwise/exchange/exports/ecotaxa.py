@@ -1,19 +1,22 @@
 """A zip as EcoTaxa imports it: the images, and a table whose second row holds each column's type."""
 
-import re
 from collections.abc import Iterator
+from posixpath import splitext
+
+from django.db.models import Max
+from django.db.models.functions import Length
 
 from al_engine.io.cells import escape
 from al_engine.io.json_records import json_text
-from al_engine.io.labels.ecotaxa import ANNOTATION, CATEGORY, FILE, KEY, OBJECT, STATUS
+from al_engine.io.labels.ecotaxa import CATEGORY, FILE, KEY, OBJECT, STATUS, WHOLE_TABLE
+from al_engine.io.labels.lineages import STEP
 from pickwise.exchange.exports.archives import Names, list_of_left_out, with_files, zipped
-from pickwise.exchange.exports.plain import BOM, csv_lines
-from pickwise.exchange.exports.rows import MODEL, Contents
+from pickwise.exchange.exports.ecotaxa_columns import LONGEST_TEXT, TEXT, MetadataColumns
+from pickwise.exchange.exports.plain import BOM, csv_lines, write_csv
+from pickwise.exchange.exports.rows import MODEL, Contents, ExportRow
 
-COLUMNS = [FILE, OBJECT, CATEGORY, STATUS, KEY]
-OWN_FIELD = re.compile(r"(object|sample|acq|process)_\w+")
-TEXT_FIELD = re.compile(r".*_(id|date|time)")
-NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+# With room for the apostrophes that keep it from being a formula.
+KEY_PIECE = 200
 
 
 def write(contents: Contents) -> Iterator[bytes]:
@@ -21,29 +24,32 @@ def write(contents: Contents) -> Iterator[bytes]:
 
 
 def _files(contents: Contents) -> Iterator[tuple[str, bytes]]:
-    numeric: dict[str, bool] = {}
-    for values in contents.metadata():
-        for name, value in values.items():
-            if name != OBJECT:
-                numeric[name] = numeric.get(name, True) and bool(NUMBER.fullmatch(json_text(value)))
-    columns = Names(*COLUMNS)
-    header = [*COLUMNS, *(columns.unique(_column(name)) for name in numeric)]
-    types = ["[t]"] * len(COLUMNS)
-    types += ["[f]" if number and not TEXT_FIELD.fullmatch(name) else "[t]" for name, number in numeric.items()]
+    longest_key = contents.pool.samples.aggregate(longest=Max(Length("key"), default=1))["longest"]
+    starts = range(0, longest_key, KEY_PIECE)
+    own = [FILE, OBJECT, CATEGORY, STATUS, KEY, *(f"{KEY}_{number}" for number in range(2, len(starts) + 1))]
+    metadata = MetadataColumns(contents.metadata(), text_used=len(starts))
     # Without the mark, EcoTaxa reads Latin-1.
-    table = bytearray(BOM + csv_lines([header, types], "\t"))
+    table = bytearray(BOM + csv_lines([own + metadata.header, [TEXT] * len(own) + metadata.types], "\t"))
 
+    short_names, is_whole = Names(), not metadata.left_out
     for row, path, data in with_files(contents, contents.rows(), ("PNG", "JPEG")):
-        status = "predicted" if row.source == MODEL else "validated" if row.label else ""
-        cells = map(escape, (path, json_text(row.metadata.get(OBJECT)) or path, row.label, status, row.key))
-        table += csv_lines([[*cells, *(escape(json_text(row.metadata.get(name))) for name in numeric)]], "\t")
+        if len(path) > LONGEST_TEXT:
+            # No other path has a folder that is named like a file.
+            path = short_names.unique("long-names.txt/image", splitext(path)[1])
+        given_id = escape(json_text(row.metadata.get(OBJECT)))
+        fits = len(given_id) <= LONGEST_TEXT and given_id.lower() not in ("na", "nan")
+        is_whole &= fits
+        keys = (escape(row.key[start : start + KEY_PIECE]) for start in starts)
+        values = (escape(json_text(row.metadata.get(name))) for name in metadata.names)
+        table += csv_lines([[path, given_id * fits or path, *_annotation(row), *keys, *values]], "\t")
         yield path, data
     yield "ecotaxa_pickwise.tsv", bytes(table)
+    if not is_whole:
+        yield WHOLE_TABLE, b"".join(write_csv(contents))
     yield from list_of_left_out(contents)
 
 
-def _column(name: str) -> str:
-    """EcoTaxa takes only columns with its own prefixes, and gives some names, such as object_date, a fixed form."""
-    if OWN_FIELD.fullmatch(name) and not name.startswith(ANNOTATION):
-        return name
-    return "object_meta_" + re.sub(r"\W", "_", name)
+def _annotation(row: ExportRow) -> tuple[str, str]:
+    """EcoTaxa writes `Annelida > larvae` as `larvae<Annelida`."""
+    status = "predicted" if row.source == MODEL else "validated" if row.label else ""
+    return escape("<".join(reversed(row.label.split(STEP)))), status

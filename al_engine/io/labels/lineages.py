@@ -1,0 +1,26 @@
+"""Telling apart classes of one name by their parents, as in `Annelida > larvae`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+STEP = " > "
+
+# From the widest group down to the class itself. It may lack its upper levels.
+Lineage = tuple[str, ...]
+
+
+def path_names(lineages: Collection[Lineage], classes: Iterable[str] = ()) -> dict[Lineage, str]:
+    """The shortest ending of each that can mean no other, nor one of the `classes`. It is empty if none is enough."""
+    parents = defaultdict(set)
+    for lineage in lineages:
+        for start in range(1, len(lineage)):
+            parents[lineage[start:]].add(lineage[start - 1])
+    forks = [ending for ending, found in parents.items() if len(found) > 1]
+    forks += [tuple(name.split(STEP)[1:]) for name in classes]
+    shared = {fork[start:] for fork in forks for start in range(len(fork))}
+
+    def name(lineage: Lineage) -> str:
+        endings = (lineage[start:] for start in reversed(range(len(lineage))))
+        return STEP.join(filter(None, next((ending for ending in endings if ending not in shared), ())))
+
+    return {lineage: name(lineage) for lineage in lineages}
