@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from django.db.models import F, Func, Q, QuerySet, TextField, Value
-from django.db.models.functions import Cast, Coalesce, StrIndex
+from django.db.models.functions import Cast, Coalesce, StrIndex, Trim
 from django.db.models.lookups import Exact, GreaterThan, IContains
 from numpy.typing import NDArray
 
@@ -138,9 +138,7 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
 
 
 def _with_field(samples: QuerySet[Sample], name: str, value: str) -> QuerySet[Sample]:
-    # Parsing is the slow part. Words that JSON doesn't escape are first looked for as `json.dumps` writes them.
+    # Parsing is the slow part. Words that JSON doesn't escape are first looked for in its text.
     if re.fullmatch(r"[\w .-]+", name + value, re.ASCII):
-        text = Cast("metadata", TextField())
-        as_text, as_number = (StrIndex(text, Value(f'"{name}": {form}')) for form in (f'"{value}"', value))
-        samples = samples.filter(Q(GreaterThan(as_text, 0)) | Q(GreaterThan(as_number, 0)))
-    return samples.filter(Exact(_Field(F("metadata"), Value(name)), value))
+        samples = samples.filter(GreaterThan(StrIndex(Cast("metadata", TextField()), Value(value)), 0))
+    return samples.filter(Exact(Trim(_Field(F("metadata"), Value(name))), value))
