@@ -60,7 +60,7 @@ def for_people(by_field: Mapping[str, str]) -> str:
     return " ".join(sentences)
 
 
-def explained(by_field: Mapping[str, Any]) -> str:
+def explained(by_field: Mapping[Any, Any]) -> str:
     """A serializer's `errors`, or a Django error's `message_dict`, for people."""
     return for_people(dict(by_place(by_field)))
 

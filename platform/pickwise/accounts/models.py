@@ -14,7 +14,7 @@ class User(AbstractUser):
     def is_admin(self) -> bool:
         return self.is_superuser
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         # Here, so that it holds for Django's `changepassword` too.
         is_reset = self.pk is not None and getattr(self, "_password", None) is not None
         with transaction.atomic():

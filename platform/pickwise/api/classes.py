@@ -40,7 +40,7 @@ class Classes(PoolView):
     def post(self, request: Request, slug: str) -> Response:
         """Add those that the pool lacks in any letter case. To have both `A` and `a`, send both in one list."""
         names = self.body(NewClassesSerializer)["names"]
-        added = classes.add_classes(pool=self.pool, names=names, reusing_former_names=True)
+        added = classes.add_classes(pool=self.pool, names=names, by_hand=True)
         if not added:
             name = meant(names[0], list(self.pool.classes.values_list("name", flat=True)))[0]
             advice = (

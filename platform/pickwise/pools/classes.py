@@ -86,10 +86,11 @@ class Classes:
         return self.current(found.pk)
 
 
-def add_classes(*, pool: Pool, names: Iterable[str], reusing_former_names: bool = False) -> list[LabelClass]:
+def add_classes(*, pool: Pool, names: Iterable[str], by_hand: bool = False) -> list[LabelClass]:
     """Add those that the pool doesn't have in any letter case, and return them.
 
-    A list that spells one name in two cases, as `A, a` does, means two classes.
+    A list that spells one name in two cases, as `A, a` does, means two classes. Only a person who adds one
+    `by_hand` may reuse a former name.
     """
     spellings: dict[str, str] = {}
     for name in map(_checked, names):
@@ -99,9 +100,10 @@ def add_classes(*, pool: Pool, names: Iterable[str], reusing_former_names: bool 
     with locked(pool):
         classes = Classes(pool)
         every = classes.every_name()
-        taken = set(every.values() if reusing_former_names else every)
+        taken = set(every.values() if by_hand else every)
         alike = {folded(name) for name in taken - set(spellings.values())}
-        new = [LabelClass(pool=pool, name=n) for n in spellings.values() if n not in taken and folded(n) not in alike]
+        missing = (name for name in spellings.values() if name not in taken and folded(name) not in alike)
+        new = [LabelClass(pool=pool, name=name, added_by_hand=by_hand) for name in missing]
         if new:
             refuse_during_checks(pool)
         if len(classes.by_id) + len(new) > MOST_CLASSES:

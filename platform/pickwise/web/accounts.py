@@ -37,7 +37,10 @@ class SignOut(LogoutView):
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     invitation = invitations.find(secret)
     if invitation is None:
-        context = {"title": "This link has expired or been used", "advice": "Sign in, or ask an admin for a new link."}
+        context: Context = {
+            "title": "This link has expired or been used",
+            "advice": "Sign in, or ask an admin for a new link.",
+        }
         return render(request, "error.html", context, status=404)
     invited = InvitedMember.objects.filter(invitation=invitation).first()
     visitor = request.user if isinstance(request.user, User) and not invitation.user else None
