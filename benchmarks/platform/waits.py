@@ -119,6 +119,7 @@ def measure(pickwise, rows):
         api("DELETE", "pools/large/model-labels/")
     write_labels(folder / "most.csv", keys[500 : rows * 95 // 100])
     with change("Importing labels"):
+        # It may refuse a row that an annotator is answering. The count after the merge shows that the rest went in.
         pickwise.command("ingest", "large", "most.csv", check=False)
     ids = {each["name"]: each["id"] for each in api("GET", "pools/large/classes/")}
     with change("Merging a class"):

@@ -84,7 +84,9 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         on_page = "X-Page-User" in context["request"].headers
         response.data = body("invalid", for_people(first) if on_page else for_programs, fields)
     else:
-        response.data = body(str(error.get_codes()), _reworded(str(error.detail)))
+        # Pages keep their unsaved answers after this one, which a reload cures.
+        code = "csrf_failed" if str(error.detail).startswith("CSRF Failed") else str(error.get_codes())
+        response.data = body(code, _reworded(str(error.detail)))
     return response
 
 

@@ -12,8 +12,9 @@ from pickwise.labeling.models import Action, Via
 from pickwise.learning import engine_files
 from pickwise.learning.models import ModelVersion
 from pickwise.pools import previews, samples
+from pickwise.pools.deleted import fingerprint_of
 from pickwise.pools.locking import locked
-from pickwise.pools.models import Erased, Pool, Sample
+from pickwise.pools.models import Pool, Sample
 from pickwise.pools.signals import sample_erased
 from pickwise.storage import storage
 
@@ -27,7 +28,7 @@ def erase_sample(*, pool: Pool, sample: Sample, user: User, via: Via) -> None:
         sample.leases.all().delete()
         sample.events.update(note="")
         pool.suspects.filter(sample=sample).delete()
-        pool.erased.create(fingerprint=Erased.fingerprint_of(sample.key, sample.digest))
+        pool.erased.create(fingerprint=fingerprint_of(sample.key, sample.digest))
         log.note(pool, user, Action.DELETE, via, sample_id=sample.pk)
         samples.count_change(pool, -1)
         upgrade_copies.record_erasure(added_at=sample.created_at)
