@@ -157,12 +157,12 @@ class Evidence:
                 found.append(pk)
         return found
 
-    def trusted(self, by_class: Mapping[int, int]) -> dict[int, int]:
-        """Those counts of labels, less any that were confirmed in bulk, or chosen from classes that have changed."""
+    def doubted(self, by_class: Mapping[int, int]) -> int:
+        """At most how many of those labels came in bulk under a guess, or from classes that have changed since."""
         if self._by_people.outdated_through:
-            return {}
-        in_bulk = dict(_labelled_in_bulk(self.pool.pk))
-        return {pk: count - in_bulk.get(pk, 0) for pk, count in by_class.items() if pk not in self._retired}
+            return sum(by_class.values())
+        (in_bulk,) = _count_in_bulk.first(self.pool.pk) or (0,)
+        return in_bulk + sum(by_class.get(pk, 0) for pk in self._retired)
 
     @cached_property
     def _by_people(self) -> class_lists.History:
@@ -240,9 +240,8 @@ def _doubted_checks(pool_id: int, people: int, imports: int, retired: Sequence[i
 
 
 @prepared
-def _labelled_in_bulk(pool_id: int) -> Rows:
-    found = Sample.objects.filter(pk__in=Event.objects.filter(IN_BULK, pool=pool_id).values("sample"))
-    return found.exclude(source__in=("", Source.MODEL)).values_list("label").annotate(count=Count("*"))
+def _count_in_bulk(pool_id: int) -> QuerySet[Event, tuple[int]]:
+    return Event.objects.filter(IN_BULK, pool=pool_id).values("pool").annotate(count=Count("*")).values_list("count")
 
 
 @prepared

@@ -32,18 +32,20 @@ def of_pool(evidence: Evidence, audited: Mapping[int, int], unknown: int) -> tup
     def estimated(pk: int, confidence: float = 0.95) -> Share:
         return estimates.share(audited.get(pk, 0), answers, unknown, confidence)
 
-    def possible(sure: Mapping[int, int]) -> dict[int, Share] | None:
-        """Whatever the other samples are. None if the audit contradicts it: labels may repeat the model's mistakes."""
-        known = sum(sure.values())
-        sizes = {pk: sure.get(pk, 0) for pk in present}
-        ranges = {pk: Share(n / max(known, 1), n / total, (n + total - known) / total) for pk, n in sizes.items()}
+    def possible(doubted: int) -> dict[int, Share] | None:
+        """Whatever the unlabelled and the doubted are. None if the audit contradicts it, as labels may be wrong."""
+        free = total - counts.labelled + doubted
+        ranges = {
+            pk: Share(n / max(counts.labelled, 1), max(n - doubted, 0) / total, min(n + free, total) / total)
+            for pk, n in (dict.fromkeys(present, 0) | labelled).items()
+        }
         level = 1 - (1 - CONTRADICTION) / len(present)
         return ranges if not answers or all(ranges[pk].overlaps(estimated(pk, level)) for pk in present) else None
 
-    shares = possible(labelled) if nearly_all else None
+    shares = possible(0) if nearly_all else None
     counted = shares is not None
     if shares is None:
-        ranges = possible(evidence.trusted(labelled))
+        ranges = possible(evidence.doubted(labelled))
         shares = {pk: estimated(pk).within(ranges[pk]) if ranges else estimated(pk) for pk in present}
     found = [ClassShare(evidence.classes.by_id[pk].name, share) for pk, share in shares.items()]
     return sorted(found, key=lambda each: (-each.share.value, each.name)), counted

@@ -27,8 +27,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="event",
             index=models.Index(
-                condition=models.Q(("unaided", False), ("via__in", ["grid", "review"])),
-                fields=["pool", "sample"],
+                condition=models.Q(
+                    models.Q(via__in=["grid", "review"]) | models.Q(source="imported"), action="label", unaided=False
+                ),
+                fields=["pool"],
                 name="events_in_bulk",
             ),
         ),

@@ -1,0 +1,33 @@
+"""Pools of made-up texts with known truth, which the real engine learns in a moment."""
+
+import hashlib
+import itertools
+
+import numpy as np
+
+from pickwise.pools.pools import create_pool
+from pickwise.pools.samples import NewSample, add_samples
+
+# Each class's texts use its own words, and a class that is missing here has the first one's.
+WORDS = {name: [f"{name * 3}{vowel}{name}" for vowel in "aeiou"] for name in "bcdfg"}
+_numbers = itertools.count()
+
+
+def text_pool(classes, **options):
+    options = {"slug": f"texts{next(_numbers)}", "kind": "text", "model": "tfidf", "seed": 1, **options}
+    return create_pool(classes=classes, **options)
+
+
+def make_text(topic, random, noise):
+    """Three words, all of another topic with a chance of `noise`, and one of its own that a model can memorise."""
+    words = WORDS.get(random.choice(list(WORDS)) if random.random() < noise else topic, WORDS["b"])
+    return " ".join([*random.choice(words, 3), "".join(random.choice(list("hjklmnpqrstvwxz"), 8))])
+
+
+def add_texts(pool, topics, seed=0, noise=0.0):
+    """Each key starts with its topic. Returns the keys."""
+    random, first = np.random.default_rng(seed), pool.samples.count()
+    texts = {f"{topic}{number}": make_text(topic, random, noise) for number, topic in enumerate(topics, first)}
+    digests = {key: hashlib.sha256(text.encode()).hexdigest()[:32] for key, text in texts.items()}
+    add_samples(pool=pool, samples=[NewSample(key, digests[key], "", 0, 0, text) for key, text in texts.items()])
+    return list(texts)
