@@ -14,6 +14,8 @@ from al_engine.words import Words
 Ids = NDArray[np.int64]
 # Called often during long work with a stage and its share done. It may raise to stop the work.
 Progress = Callable[[str, float], None]
+# How the stage of a download starts.
+DOWNLOADING = "Downloading"
 
 NO_IDS: Ids = np.empty(0, np.int64)
 RARE_CLASS = 30

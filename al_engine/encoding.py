@@ -1,6 +1,7 @@
 """Features for a pool, made a part at a time so that the first part is of use at once."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -10,12 +11,12 @@ import numpy as np
 from al_engine.cache import Cache, Floats
 from al_engine.config import Config
 from al_engine.data import Ids, Labels, Progress, Samples
+from al_engine.devices.hardware import Hardware
 from al_engine.errors import CacheError
 from al_engine.models.head import column
 from al_engine.models.space import Spread
 from al_engine.reading import Inputs, Reader
 from al_engine.shards import Rows, as_rows
-from al_engine.training.devices import Hardware
 
 if TYPE_CHECKING:
     from al_engine.kinds.base import Kind
@@ -134,7 +135,17 @@ class Encoding:
         return ids[~np.isin(ids, np.concatenate([self.features.ids(), self._unreadable.ids()]))]
 
     def _encode(self, ids: Ids) -> None:
-        rows = self.inputs.load(ids, keep=self._keep)
+        """Each shard is encoded in a thread while this one reads the next, which keeps a GPU busy."""
+        first, *later = np.array_split(ids, -(-len(ids) // self.encoder.reader.per_shard))
+        ids, rows = first, self.inputs.load(first, keep=self._keep)
+        with ThreadPoolExecutor(1) as thread:
+            for following in later:
+                stored = thread.submit(self._store, ids, rows)
+                ids, rows = following, self.inputs.load(following, keep=self._keep)
+                stored.result()
+        self._store(ids, rows)
+
+    def _store(self, ids: Ids, rows: Rows) -> None:
         if len(rows):
             self.features.append(self.encoder.encode(rows, self._report))
         self._unreadable.append(as_rows(np.setdiff1d(ids, rows["id"])))

@@ -6,5 +6,14 @@ class CacheError(RuntimeError):
     """A file that the engine derived is missing or damaged. Retraining rebuilds it."""
 
 
+class DeviceError(Exception):
+    """A GPU can't do the work. The message gives the cause, as the end of a sentence."""
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's long error comes down to."""
+    return str(error).strip().partition("\n")[0][:300].rstrip(". ") or type(error).__name__
+
+
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(f'{what} needs the {extra} extra. In the Pickwise checkout, run: pip install ".[{extra}]"')

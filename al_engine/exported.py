@@ -11,12 +11,12 @@ import torch
 
 from al_engine import kinds
 from al_engine.cache import load_arrays
+from al_engine.devices.choice import find_hardware
 from al_engine.encoding import Encoder
 from al_engine.errors import CacheError, InputError
 from al_engine.io.columns import Columns
 from al_engine.kinds.base import Item
 from al_engine.models.head import Head
-from al_engine.training.devices import find_hardware
 
 FORMAT = 1
 MANIFEST, NETWORK, HEAD = "pickwise-model.json", "network.safetensors", "head.safetensors"

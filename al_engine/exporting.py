@@ -43,9 +43,7 @@ def write(model: Model, folder: Path, about: Mapping[str, str], *, onnx: bool) -
     if folder.is_file() or (any(folder.glob("*")) and not (folder / MANIFEST).exists()):
         raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    kind, lines = kinds.REGISTRY[model.kind], {**about, "Classes": ", ".join(model.classes)}
-    facts = "\n".join(f"- {name}: {_plain(text)}" for name, text in lines.items())
-
+    kind = kinds.REGISTRY[model.kind]
     with TemporaryDirectory(dir=folder) as scratch:
         staged = Path(scratch)
         own = kind.export(model.encoder, model.head, staged / NETWORK, staged / ONNX if onnx else None)
@@ -54,6 +52,8 @@ def write(model: Model, folder: Path, about: Mapping[str, str], *, onnx: bool) -
         named = {"id_column": model.columns.id, "text_column": model.columns.text}
         manifest |= {role: name for role, name in named.items() if name}
         (staged / MANIFEST).write_text(json.dumps(manifest, indent=2, ensure_ascii=False), "utf-8")
+        lines = {**about, "Pretrained weights": own.weights, "Classes": ", ".join(model.classes)}
+        facts = "\n".join(f"- {name}: {_plain(text)}" for name, text in lines.items() if text)
         (staged / CARD).write_text(CARD_TEXT.format(facts=facts, noun=kind.noun, **vars(own)), "utf-8")
         shutil.rmtree(folder / OWN_FOLDER, ignore_errors=True)
         for name in (MANIFEST, NETWORK, HEAD, CARD, TIMM_CONFIG, ONNX, OWN_FOLDER):

@@ -5,8 +5,9 @@ import uuid
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from al_engine.data import (
     Suspects,
     unreported,
 )
+from al_engine.devices.choice import find_hardware
+from al_engine.devices.hardware import Hardware
 from al_engine.encoding import Encoder, Encoding, Job
 from al_engine.errors import CacheError, InputError
 from al_engine.exported import Model
@@ -35,21 +38,47 @@ from al_engine.io.columns import Columns
 from al_engine.mistakes import find_mistakes
 from al_engine.retraining import Retraining
 from al_engine.training import plan
-from al_engine.training.devices import find_hardware
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _releasing_memory(
+    method: Callable[Concatenate["Learner", Arguments], Result],
+) -> Callable[Concatenate["Learner", Arguments], Result]:
+    """Between jobs, a GPU's memory is left to other programs."""
+
+    @wraps(method)
+    def releasing(learner: "Learner", /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        hardware = learner.hardware
+        try:
+            return method(learner, *arguments, **options)
+        finally:
+            hardware.release()
+
+    return releasing
 
 
 class Learner:
     """Learns one pool, whose derived files it keeps in `folder`.
 
-    One process at a time may retrain, widen and prune. Any number may refresh meanwhile.
+    One process at a time may retrain, widen and prune. Any number may refresh meanwhile. `hardware` stands in for
+    the device that `config` names.
     """
 
-    def __init__(self, folder: Path | str, config: Config | None = None) -> None:
-        self.config = config or Config()
+    def __init__(self, folder: Path | str, config: Config | None = None, hardware: Hardware | None = None) -> None:
+        self.config, self._hardware = config or Config(), hardware
         self._kind = kinds.REGISTRY[self.config.kind]
         self._cache = Cache(Path(folder))
         self._loaded: dict[str, Encoder] = {}
 
+    @property
+    def hardware(self) -> Hardware:
+        """Found when it is first needed, which a refresh never does."""
+        self._hardware = self._hardware or find_hardware(self.config.device)
+        return self._hardware
+
+    @_releasing_memory
     def retrain(
         self,
         samples: Samples,
@@ -70,7 +99,9 @@ class Learner:
         retraining = Retraining(job, labels.among(samples.ids), validation)
         version, encoder = retraining.run(kept)
         self._loaded = {key: self._loaded[key] for key in (version.base, version.encoder)}
-        trained = retraining.trained
+        trained, hardware = retraining.trained, self.hardware
+        job.notices.extend([*hardware.warnings(), *sorted(hardware.setbacks)])
+        hardware.setbacks.clear()
         schedule = trained.schedule if trained and trained.network else None
         model = ModelInfo(
             version=uuid.uuid4().hex[:16],
@@ -80,7 +111,7 @@ class Learner:
                 **self._kind.describe(encoder, trained=bool(schedule)),
                 **({"Augmentation": schedule.augmentation.describe()} if schedule else {}),
                 "Training": schedule.describe() if schedule else "The last layer only",
-                "Device": job.hardware.describe(),
+                "Device": hardware.describe(),
             },
             notices=job.notices,
             losses=trained.losses if trained else [],
@@ -99,6 +130,7 @@ class Learner:
             self._cache.save(model.version, replace(version, has_heads=has_heads))
         return replace(model, seconds=time.perf_counter() - started)
 
+    @_releasing_memory
     def trial(
         self,
         samples: Samples,
@@ -114,6 +146,7 @@ class Learner:
         predictions = retraining.trial(kept)
         return retraining.trained.run if retraining.trained else {}, predictions
 
+    @_releasing_memory
     def widen(self, model: ModelInfo, samples: Samples, labels: Labels, *, progress: Progress = unreported) -> int:
         """Encode a few seconds' worth of samples, labelled ones first, and return how many remain."""
         version = self._cache.load(model.version)
@@ -138,6 +171,7 @@ class Learner:
         heads = self._heads(model, self._cache.load(model.version))
         return ranking.rank(heads, labels, askable=askable, pending=pending, count=count)
 
+    @_releasing_memory
     def predict(
         self, model: ModelInfo, labels: Labels, samples: Samples, folder: Path, *, progress: Progress = unreported
     ) -> Predictions:
@@ -178,11 +212,12 @@ class Learner:
             **model.choices,
             "Labels": f"{len(labels.ids):,}",
         }
-        encoder = self._kind.load(self._cache.network_path(version.encoder), find_hardware(self.config.device))
+        encoder = self._kind.load(self._cache.network_path(version.encoder), self.hardware)
         named = {role: name for role, name in (columns or {}).items() if role in ("id", "text") and name}
         exporting.write(Model(names, encoder, head, self.config.kind, Columns(**named)), folder, facts, onnx=onnx)
         return predictions
 
+    @_releasing_memory
     def suspects(
         self, model: ModelInfo, samples: Samples, labels: Labels, *, progress: Progress = unreported
     ) -> Suspects:
@@ -206,8 +241,7 @@ class Learner:
         return heads.version, heads.fit(labels)[0]
 
     def _job(self, samples: Samples, survey: dict[str, int], progress: Progress) -> Job:
-        hardware = find_hardware(self.config.device)
-        return Job(self._kind, self.config, self._cache, samples, survey, hardware, progress, self._loaded)
+        return Job(self._kind, self.config, self._cache, samples, survey, self.hardware, progress, self._loaded)
 
     def _next_job(self, samples: Samples, last: Version | None, progress: Progress) -> tuple[Job, str | None]:
         """Also the key of the last frozen encoder, if its survey still holds."""

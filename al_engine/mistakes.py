@@ -40,8 +40,7 @@ def _held_out_logs(base: Encoding, labels: Labels) -> Tensor:
     def with_new_network(seen: Labels) -> tuple[Rows, Space]:
         # A pool with nothing unlabelled, because self-training would spread a wrong label over its neighbours.
         job = replace(base.job, samples=replace(pool, ids=pool.ids[np.isin(pool.ids, seen.ids)]))
-        lesson = kind.lesson(base, seen, spread)
-        encoder = (lesson and Retraining(job, seen).teach(base, lesson)) or base.encoder
+        encoder = Retraining(job, seen).teach(base, spread) or base.encoder
         rows = base.through(encoder, labels.ids)
         return rows, spread_of(rows, encoder).space(kind.weights_after_training(base.encoder, weights))
 

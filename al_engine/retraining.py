@@ -1,7 +1,7 @@
 """A retrain: choose a network, train it if that pays, and encode enough of the pool to rank."""
 
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -11,10 +11,13 @@ from al_engine import held_out
 from al_engine.cache import Space, Version
 from al_engine.classifier import HEAD_LABELS, Classifier, committee_for, penalty_for
 from al_engine.data import NO_IDS, NO_LABELS, NO_PREDICTIONS, Ids, Labels, Predictions
+from al_engine.devices.fallback import move_to_cpu
+from al_engine.devices.hardware import cpu
 from al_engine.encoding import SPREAD_SAMPLES, Encoder, Encoding, Job, spread_of
+from al_engine.errors import DeviceError
 from al_engine.kinds.base import Lesson
 from al_engine.models.head import column
-from al_engine.models.space import Weights
+from al_engine.models.space import Spread, Weights
 from al_engine.ranking import score
 from al_engine.training.recipe import Depth
 from al_engine.training.runs import Trained, train
@@ -77,14 +80,23 @@ class Retraining:
         ids, targets = self._shuffled(self.labels)
         trial = column(base.features.take(ids[:TRIAL_LABELS]), "features")
         weights = spread.best_weights(weights, trial, targets[:TRIAL_LABELS])
-        lesson = kind.lesson(base, self.labels, spread)
-        job.notices.extend(job.config.recipe.notices(lesson.depth if lesson else Depth.LAST_LAYER))
-        taught = self.teach(base, lesson) if lesson else None
+        taught = self.teach(base, spread)
         return taught, kind.weights_after_training(base.encoder, weights) if taught else weights
 
-    def teach(self, base: Encoding, lesson: Lesson) -> Encoder | None:
-        """None if training diverged."""
-        job, data = self.job, self._training_set(base, lesson)
+    def teach(self, base: Encoding, spread: Spread) -> Encoder | None:
+        """None if no network is worth training, or if training diverged."""
+        job, lesson = self.job, self.job.kind.lesson(base, self.labels, spread)
+        try:
+            taught = self._train(base, lesson) if lesson else None
+        except DeviceError as error:
+            # It is planned anew, since a GPU's schedule could take the CPU hours.
+            on_cpu = replace(base.job, hardware=move_to_cpu(base.job.hardware, "Training", error))
+            return self.teach(Encoding(on_cpu, base.key, base.encoder), spread)
+        job.notices.extend(job.config.recipe.notices(lesson.depth if lesson else Depth.LAST_LAYER))
+        return taught
+
+    def _train(self, base: Encoding, lesson: Lesson) -> Encoder | None:
+        job, data = base.job, self._training_set(base, lesson)
         self.trained = trained = train(
             lambda: lesson.start(data.inputs),
             data,
@@ -95,7 +107,7 @@ class Retraining:
         )
         if trained.network is None:
             return None
-        with job.hardware.seeded(job.config.seed):
+        with cpu().seeded(job.config.seed):
             return lesson.finish(trained.network, committee_for(job.config))
 
     def _calibrate(self, frozen: Encoding, space: Space) -> float:

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 from torch import Tensor, nn
 
 from al_engine.data import Labels, Samples
+from al_engine.devices.hardware import Hardware
 from al_engine.encoding import Encoder, Encoding, Job
 from al_engine.models.head import Head
 from al_engine.models.space import Spread, Weights
 from al_engine.shards import Rows
-from al_engine.training.devices import Hardware
 from al_engine.training.recipe import Depth
 from al_engine.training.schedule import Schedule
 
@@ -46,6 +46,8 @@ class Export:
     source: str
     preprocessing: str
     manifest: dict[str, Any] = field(default_factory=dict)
+    # The source and licence of any pretrained weights.
+    weights: str = ""
 
 
 class Kind(Protocol):

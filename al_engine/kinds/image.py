@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from al_engine import inputs
 from al_engine.classifier import HEAD_LABELS, Classifier
 from al_engine.data import Labels, Samples
+from al_engine.devices.hardware import Hardware, cpu
 from al_engine.encoding import Encoding, Job
 from al_engine.errors import InputError
 from al_engine.inputs import Survey
@@ -22,12 +23,12 @@ from al_engine.io.sources import read_file
 from al_engine.kinds.base import Export, Lesson
 from al_engine.models.encoder import Design, Encoder
 from al_engine.models.head import Head
+from al_engine.models.hub import WeightsUnavailableError
 from al_engine.models.onnx import write_onnx
-from al_engine.models.pretrained import TIMM_CONFIG, Backbone, WeightsUnavailableError, config_file
+from al_engine.models.pretrained import TIMM_CONFIG, Backbone, config_file
 from al_engine.models.space import Spread, Weights
 from al_engine.shards import Rows
 from al_engine.training import plan
-from al_engine.training.devices import Hardware
 from al_engine.training.recipe import Depth
 
 SKETCH_ALONE: Weights = {"network": 0, "edges": 1, "colours": 0.5, "size": 0.3}
@@ -107,7 +108,9 @@ class Images:
         replace(encoder, design=design, committee=[]).save(path)
         steps = PREPROCESSING.format(side=side)
         manifest = {"side": side, "preprocessing": steps}
-        return Export("An image classifier", '"image.jpg"', "IMAGES", steps + ONNX_USE.format(side=side), manifest)
+        weights = encoder.network.credit() if isinstance(encoder.network, Backbone) else ""
+        use = steps + ONNX_USE.format(side=side)
+        return Export("An image classifier", '"image.jpg"', "IMAGES", use, manifest, weights)
 
     def content(self, item: str | Path | Mapping[str, Any]) -> bytes:
         if isinstance(item, Mapping):
@@ -119,8 +122,8 @@ def _frozen(job: Job, design: Design) -> Encoding:
     """Its key follows from its design, so that its features are computed once."""
 
     def make() -> Encoder:
-        with job.hardware.seeded(0):
-            return Encoder.of(design, design.build(pretrained=True), job.hardware)
+        with cpu().seeded(0):
+            return Encoder.of(design, design.build(pretrained=True, progress=job.progress), job.hardware)
 
     return job.encoding(hashlib.sha256(repr(design).encode()).hexdigest()[:16], make)
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from al_engine.data import Labels, Samples
+from al_engine.devices.hardware import Hardware
 from al_engine.encoding import Encoding, Job
 from al_engine.errors import InputError
 from al_engine.kinds.base import Export, Lesson
@@ -20,7 +21,6 @@ from al_engine.models.cells import CellReader, Column, parse_row
 from al_engine.models.head import Head
 from al_engine.models.space import Spread, Weights
 from al_engine.models.vectors import VectorEncoder
-from al_engine.training.devices import Hardware
 
 FITTED, FITTED_BYTES = 10_000, 2**25
 NOISE = 0.2

@@ -10,20 +10,20 @@ import numpy as np
 
 from al_engine import terms
 from al_engine.data import Labels, Samples
+from al_engine.devices.hardware import Hardware
 from al_engine.encoding import Encoding, Job
-from al_engine.errors import CacheError, InputError, missing_extra
+from al_engine.errors import CacheError, InputError
 from al_engine.io.sources import read_file
 from al_engine.io.texts import TextFile
 from al_engine.kinds.base import Export, Lesson
 from al_engine.kinds.vectors import mlp_lesson, refuse_onnx, scattered, surveyed
 from al_engine.models import sentences
 from al_engine.models.head import Head, column
-from al_engine.models.pretrained import WeightsUnavailableError
+from al_engine.models.hub import WeightsUnavailableError
 from al_engine.models.space import Spread, Weights
 from al_engine.models.text_reader import TextReader, parse_text
 from al_engine.models.tfidf import Tfidf
 from al_engine.models.vectors import VectorEncoder, find_landmarks, key_of
-from al_engine.training.devices import Hardware
 from al_engine.training.plan import PART_SECONDS
 
 SURVEYED, SURVEYED_BYTES = 500, 2**22
@@ -43,9 +43,10 @@ NOISE = 1
 # In place of a name, in an exported model.
 OWN_COPY = "exported"
 PREPROCESSING = (
-    "A text is read as it is: its words, their pairs and their runs of characters are hashed, so no file holds a word. "
-    f"If there is a folder `{sentences.OWN_FOLDER}`, the model needs the `text` extra, and that folder keeps the "
-    "licence of the model that it was copied from."
+    "A text is read as it is, by its words, their pairs and their runs of characters. **The files are as private as "
+    "the pool's texts are.** They hold those terms as hashes, and anyone can hash a word or a name to see whether it "
+    f"is likely to have occurred, and in which class. A folder `{sentences.OWN_FOLDER}` is a copy of the pretrained "
+    "weights."
 )
 
 
@@ -101,29 +102,27 @@ class Texts:
         reader, model = _reader(encoder), "TF-IDF on words and runs of characters"
         if reader.width:
             model += f", with embeddings from {reader.model.removeprefix('sentence:')}"
-        elif not sentences.installed():
-            model += " (the text extra would add sentence embeddings)"
         return {"Model": f"An MLP beside {model}" if trained else model}
 
     def load(self, path: Path, hardware: Hardware) -> VectorEncoder:
         encoder = VectorEncoder.load(path, lambda arrays, facts: TextReader.restore(arrays, facts, hardware))
         if _reader(encoder).model != OWN_COPY:
             return encoder
-        if not sentences.installed():
-            raise missing_extra("A model with sentence embeddings", "text")
         own = f"sentence:{path.with_name(sentences.OWN_FOLDER).resolve()}"
         # Another export may have stood in this folder before.
         sentences.open_model.cache_clear()
-        sentences.open_model(own, hardware)
+        sentences.open_model(own)
         return replace(encoder, reader=replace(_reader(encoder), model=own))
 
     def export(self, encoder: VectorEncoder, head: Head, path: Path, onnx: Path | None) -> Export:
         refuse_onnx(onnx, self.noun)
-        if (reader := _reader(encoder)).width:
+        reader, weights = _reader(encoder), ""
+        if reader.width:
+            weights = reader.sentences().credit()
             reader.sentences().save(path.with_name(sentences.OWN_FOLDER))
             reader = replace(reader, model=OWN_COPY)
         replace(encoder, reader=reader, committee=[]).save(path)
-        return Export("A text classifier", '"The text itself."', "TEXTS.csv", PREPROCESSING)
+        return Export("A text classifier", '"The text itself."', "TEXTS.csv", PREPROCESSING, weights=weights)
 
     def content(self, item: str | Path | Mapping[str, Any]) -> bytes:
         if not isinstance(item, str | Path):
@@ -166,15 +165,14 @@ def _sentence_model(job: Job) -> tuple[str, int, int]:
     """Its name, width and cost a token. With none, these are those of TF-IDF alone."""
     model, without = job.config.model, ("tfidf", 0, 0)
     named = model.startswith("sentence:")
-    if model == "tfidf" or not sentences.installed():
-        if named:
-            job.notices.append(f"{missing_extra(model, 'text')}. Until then, TF-IDF is used alone.")
+    if model == "tfidf":
         return without
     if not named:
         model = sentences.ENGLISH if job.survey["english"] else sentences.MULTILINGUAL
-    job.progress("Loading the model", 0)
     try:
-        opened = sentences.open_model(model, job.hardware)
+        sentences.download(model, job.progress)
+        job.progress("Loading the model", 0)
+        opened = sentences.open_model(model)
     except WeightsUnavailableError:
         job.notices.append(
             f"The weights of {model} could not be downloaded, so TF-IDF is used alone. "

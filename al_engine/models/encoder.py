@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -12,17 +12,21 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from al_engine.cache import NO_TERMS, load_arrays, save_arrays
+from al_engine.data import Progress, unreported
+from al_engine.devices.fallback import finite, infer
+from al_engine.devices.hardware import Hardware
 from al_engine.inputs import Pixels
 from al_engine.models import sketch
 from al_engine.models.cnn import MEMBER_DROPOUT, Cnn
 from al_engine.models.pretrained import Backbone
 from al_engine.shards import Rows, as_rows
-from al_engine.training.devices import Hardware, halving_on_overflow
 
 Network = Cnn | Backbone
 # Pixels in a batch. On a CPU, small batches stay in its cache.
 CPU_BATCH_PIXELS = 200_000
 GPU_BATCH_PIXELS = 8_000_000
+# About what the activations take for each pixel, in a base-size backbone.
+PIXEL_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,9 @@ class Design:
     # Out of the repr, which is the key of frozen features.
     activation: str = field(default="relu", repr=False)
 
-    def build(self, *, pretrained: bool) -> Network | None:
+    def build(self, *, pretrained: bool, progress: Progress = unreported) -> Network | None:
         if self.model != "cnn":
-            return Backbone(self.model, self.input_size, pretrained=pretrained)
+            return Backbone(self.model, self.input_size, pretrained=pretrained, progress=progress)
         if not self.filters:
             return None
         return Cnn(
@@ -60,13 +64,14 @@ def as_images(pixels: Tensor) -> Tensor:
 
 
 def batch_size(input_size: int, hardware: Hardware) -> int:
-    return max(4, (GPU_BATCH_PIXELS if hardware.gpu else CPU_BATCH_PIXELS) // input_size**2)
+    pixels = min(GPU_BATCH_PIXELS, hardware.free_memory() / 2 / PIXEL_BYTES) if hardware.gpu else CPU_BATCH_PIXELS
+    return max(4, int(pixels) // input_size**2)
 
 
 def whole_and_members(outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
     """A network's features, and its committee's as they are stored."""
-    whole, *partial = (F.normalize(part.float()).nan_to_num_() for part in outputs)
-    return whole, (torch.stack(partial, 1) if partial else whole[:, :0, None]).half()
+    whole, *members = (F.normalize(part.float()) for part in outputs)
+    return whole, (torch.stack(members, 1) if members else whole[:, :0, None]).half()
 
 
 @dataclass
@@ -78,6 +83,7 @@ class Encoder:
     # What one image costs the network.
     operations: int
     hardware: Hardware
+    _placed: dict[Hardware, list[torch.nn.Module]] = field(default_factory=dict, init=False)
     term_scales = NO_TERMS
 
     @classmethod
@@ -118,41 +124,38 @@ class Encoder:
         return {"network": self.network.width if self.network else 0, **sketch.BLOCKS}
 
     def encode(self, inputs: Rows, report: Callable[[float], None]) -> Rows:
-        pixels, sizes = torch.from_numpy(inputs["pixels"]), torch.from_numpy(inputs["size"])
-        device, outline = self.hardware.device, sketch.Sketch().to(self.hardware.device)
+        return infer(partial(self._encode, inputs, report), self.hardware, partial(batch_size, self.design.input_size))
 
-        @torch.no_grad()
-        def in_batches(batch: int) -> Rows:
-            features, members = [], []
-            for start in range(0, len(pixels), batch):
-                report(start / len(pixels))
-                images = as_images(pixels[start : start + batch].to(device))
-                whole, partial = whole_and_members(self._run(images))
-                features.append(torch.cat([whole, outline(images, sizes[start : start + batch].to(device))], 1).half())
-                members.append(partial)
-            return as_rows(
-                inputs["id"], features=torch.cat(features).cpu().numpy(), members=torch.cat(members).cpu().numpy()
-            )
+    @torch.no_grad()
+    def _encode(self, inputs: Rows, report: Callable[[float], None], hardware: Hardware, batch: int) -> Rows:
+        pixels, sizes = torch.from_numpy(inputs["pixels"]), hardware.send(torch.from_numpy(inputs["size"]))
+        outline, features, members = sketch.Sketch().to(hardware.device), [], []
+        # Nothing in this loop waits for a GPU, so the next batch is copied while it computes.
+        for start in range(0, len(pixels), batch):
+            report(start / len(pixels))
+            images = as_images(hardware.send(pixels[start : start + batch]))
+            whole, committee = whole_and_members(self._run(images, hardware))
+            features.append(torch.cat([whole, outline(images, sizes[start : start + batch])], 1).half())
+            members.append(committee)
+        arrays = {"features": torch.cat(features), "members": torch.cat(members)}
+        return as_rows(inputs["id"], **{name: finite(array, hardware).numpy() for name, array in arrays.items()})
 
-        return halving_on_overflow(in_batches, batch_size(self.design.input_size, self.hardware))
-
-    def _run(self, images: Tensor) -> list[Tensor]:
+    def _run(self, images: Tensor, hardware: Hardware) -> list[Tensor]:
         """The network's features, then each member's."""
-        if not self._parts:
+        if self.network is None:
             return [images.new_empty(len(images), 0)]
-        trunk, *tops = self._parts
+        if hardware not in self._placed:
+            self._placed.clear()
+            self._placed[hardware] = [hardware.place(part.to(hardware.dtype)) for part in self._parts(self.network)]
+        trunk, *tops = self._placed[hardware]
         if isinstance(trunk, Backbone):
             return [trunk(images)]
-        shared = trunk(images.to(self.hardware.dtype))
+        shared = trunk(images.to(hardware.dtype))
         return [top(shared) for top in tops]
 
-    @cached_property
-    def _parts(self) -> list[torch.nn.Module]:
-        """Copies made for speed, on the device: a trunk, and the tops that branch from it."""
-        if self.network is None:
-            return []
-        network = copy.deepcopy(self.network).eval()
-        parts: list[torch.nn.Module] = [network]
-        if isinstance(network, Cnn):
-            parts = [network.trunk(), *(network.top(masks) for masks in [network.draw_masks(0), *self.committee])]
-        return [self.hardware.place(part).to(self.hardware.dtype) for part in parts]
+    def _parts(self, network: Network) -> list[torch.nn.Module]:
+        """Copies made for speed: a trunk, and the tops that branch from it."""
+        network = copy.deepcopy(network).eval()
+        if isinstance(network, Backbone):
+            return [network]
+        return [network.trunk(), *(network.top(masks) for masks in [network.draw_masks(0), *self.committee])]

@@ -8,18 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from al_engine.errors import InputError
+from al_engine.data import Progress, unreported
+from al_engine.errors import InputError, first_line
+from al_engine.models import hub
+from al_engine.models.hub import Repository, WeightsUnavailableError
 
 DINOV2_SMALL = "timm:vit_small_patch14_dinov2.lvd142m"
 DINOV2_BASE = "timm:vit_base_patch14_dinov2.lvd142m"
 HUB, LOCAL = "hf-hub:", "local-dir:"
-WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
-HUB_TIMEOUT = 5
 TIMM_CONFIG = "config.json"
-
-
-class WeightsUnavailableError(Exception):
-    """The weights aren't on this machine, and couldn't be downloaded."""
 
 
 class Backbone(nn.Module):
@@ -28,21 +25,26 @@ class Backbone(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, model: str, size: int, *, pretrained: bool) -> None:
+    def __init__(self, model: str, size: int, *, pretrained: bool, progress: Progress = unreported) -> None:
         super().__init__()
-        source = _source(model)
-        if pretrained and source.startswith(HUB):
-            check_hub(source.removeprefix(HUB))
+        source, self.repository = _source(model)
+        if pretrained and self.repository:
+            self.repository.download(progress)
         with torch.device("meta"):
             outline = _create(source, pretrained=False)
         settings = outline.pretrained_cfg
-        if pretrained and not source.startswith((HUB, LOCAL)) and settings.get("hf_hub_id"):
-            check_hub(settings["hf_hub_id"])
         self.size, options = _fit_size(outline, size)
+        if self.repository:
+            options["pretrained_cfg_overlay"] = {"hf_hub_id": str(self.repository)}
         self.body = _create(source, pretrained=pretrained, **options)
         self.register_buffer("mean", torch.tensor(settings["mean"])[:, None, None])
         self.register_buffer("deviation", torch.tensor(settings["std"])[:, None, None])
         self.width: int = getattr(self.body, "head_hidden_size", self.body.num_features)
+        self._folder = Path(source.removeprefix(LOCAL))
+
+    def credit(self) -> str:
+        card = self.repository.cached(hub.CARD) if self.repository else self._folder / hub.CARD
+        return hub.credit(self.repository, card, self.body.pretrained_cfg.get("license"))
 
     def forward(self, images: Tensor) -> Tensor:
         if images.shape[-1] != self.size:
@@ -72,15 +74,15 @@ class Backbone(nn.Module):
 
 def config_file(model: str) -> Path | None:
     """The file that describes a model from a folder or a repository. The others are described by their names."""
-    source = _source(model) if model.startswith("timm:") else ""
-    if source.startswith(HUB):
+    source, repository = _source(model) if model.startswith("timm:") else ("", None)
+    if source.startswith(HUB) and repository:
         from huggingface_hub import hf_hub_download
 
-        return Path(hf_hub_download(source.removeprefix(HUB), TIMM_CONFIG))
+        return Path(hf_hub_download(repository.name, TIMM_CONFIG, revision=repository.revision))
     return Path(source.removeprefix(LOCAL), TIMM_CONFIG) if source.startswith(LOCAL) else None
 
 
-def _fit_size(outline: Any, wish: int) -> tuple[int, dict[str, int]]:
+def _fit_size(outline: Any, wish: int) -> tuple[int, dict[str, Any]]:
     """The nearest size that a network takes, and the options that build it for that size."""
     settings = outline.pretrained_cfg
     if "dynamic_img_size" in inspect.signature(type(outline)).parameters:
@@ -92,30 +94,28 @@ def _fit_size(outline: Any, wish: int) -> tuple[int, dict[str, int]]:
     return max(wish, 32, settings.get("min_input_size", (0,))[-1]), {}
 
 
-def _source(model: str) -> str:
-    """timm's own name for a model of its registry, a repository on the hub, or a folder."""
+def _source(model: str) -> tuple[str, Repository | None]:
+    """timm's own name for a model of its registry, a repository on the hub, or a folder, and where its weights are."""
+    # It takes seconds to import, which a pool that uses the CNN needn't spend.
+    import timm
+
     name = model.removeprefix("timm:")
-    if name.startswith((HUB, LOCAL)):
-        return name
+    if name.startswith(LOCAL):
+        return name, None
     if Path(name).is_absolute() or name.startswith(".") or (Path(name) / TIMM_CONFIG).is_file():
-        return LOCAL + name
-    return HUB + name if "/" in name else name
-
-
-def check_hub(repository: str) -> None:
-    """Ask once, and briefly. The hub's client would spend most of a minute retrying a network that isn't there."""
-    import huggingface_hub as hub
-
-    if any(isinstance(hub.try_to_load_from_cache(repository, name), str) for name in WEIGHT_FILES):
-        return
+        return LOCAL + name, None
+    plain, at, revision = name.partition("@")
+    if name.startswith(HUB) or "/" in plain:
+        repository = Repository.parse(name.removeprefix(HUB))
+        return f"{HUB}{repository}", repository
     try:
-        hub.get_hf_file_metadata(hub.hf_hub_url(repository, TIMM_CONFIG), timeout=HUB_TIMEOUT)
-    except Exception as error:  # Each HTTP library that the client has used raises its own types.
-        raise WeightsUnavailableError(repository) from error
+        home = timm.models.get_pretrained_cfg(plain, allow_unregistered=False).hf_hub_id  # type: ignore[attr-defined]
+    except RuntimeError as error:
+        raise InputError(f"timm can't load the model {name!r}: {first_line(error)}") from error
+    return plain, Repository.parse(home + at + revision) if home else None
 
 
 def _create(source: str, *, pretrained: bool, **options: Any) -> Any:
-    # It takes seconds to import, which a pool that uses the CNN needn't spend.
     import timm
 
     try:
@@ -124,5 +124,4 @@ def _create(source: str, *, pretrained: bool, **options: Any) -> Any:
         # With the model's outline already built, what is left to fail is the download.
         if pretrained and not source.startswith(LOCAL) and not isinstance(error, RuntimeError):
             raise WeightsUnavailableError(source) from error
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        raise InputError(f"timm can't load the model {source!r}: {cause}") from error
+        raise InputError(f"timm can't load the model {source!r}: {first_line(error)}") from error

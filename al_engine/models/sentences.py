@@ -2,17 +2,20 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from importlib.util import find_spec
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from al_engine.cache import Floats
-from al_engine.errors import InputError
-from al_engine.models.pretrained import WeightsUnavailableError, check_hub
-from al_engine.training.devices import Hardware
+from al_engine.data import Progress, unreported
+from al_engine.devices.fallback import finite, infer
+from al_engine.devices.hardware import Hardware
+from al_engine.errors import InputError, first_line
+from al_engine.models import hub
+from al_engine.models.hub import Repository, WeightsUnavailableError
 
 ENGLISH = "sentence:sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -22,47 +25,69 @@ OWN_FOLDER = "sentence-model"
 TOKENS = 128
 CHARACTERS = 12 * TOKENS
 REPORTED = 1024
-
-
-def installed() -> bool:
-    return find_spec("sentence_transformers") is not None
+# About what one text's activations take in a base-size model.
+TEXT_BYTES = 5e6
 
 
 class Sentences:
-    def __init__(self, model: str, hardware: Hardware) -> None:
-        self._hardware, self._body = hardware, _create(model.removeprefix("sentence:"))
+    def __init__(self, model: str) -> None:
+        self._source = _source(model)
+        self._body = _create(self._source)
         self._body.max_seq_length = min(self._body.max_seq_length or TOKENS, TOKENS)
-        self._body.to(hardware.device, hardware.dtype)
         weights = sum(weight.numel() for name, weight in self._body.named_parameters() if "embed" not in name)
         self.operations_a_token: int = 2 * weights
-        self.width = self.embed([""], lambda done: None).shape[1]
+        self.width: int = self._body.encode([""], show_progress_bar=False).shape[1]
 
-    def embed(self, texts: Sequence[str], report: Callable[[float], None]) -> Floats:
+    def embed(self, texts: Sequence[str], hardware: Hardware, report: Callable[[float], None]) -> Floats:
         """Texts of like length go together, so that little of a batch is padding. Copies are embedded once."""
         starts = [text[:CHARACTERS] for text in texts]
-        distinct, parts = sorted(dict.fromkeys(starts), key=len), []
-        for start in range(0, len(distinct), REPORTED):
-            report(start / len(distinct))
-            some, batch = distinct[start : start + REPORTED], 256 if self._hardware.gpu else 32
-            found = self._body.encode(some, batch_size=batch, convert_to_tensor=True, show_progress_bar=False)
-            parts.append(found.float().nan_to_num().cpu().numpy())
+        distinct = sorted(dict.fromkeys(starts), key=len)
         places = {text: place for place, text in enumerate(distinct)}
-        return np.concatenate(parts)[[places[text] for text in starts]]
+        found = infer(partial(self._embed, distinct, report), hardware, _batch_size)
+        return found[[places[text] for text in starts]]
+
+    def _embed(self, texts: list[str], report: Callable[[float], None], hardware: Hardware, batch: int) -> Floats:
+        body, parts = self._body.to(hardware.device, hardware.dtype), []
+        for start in range(0, len(texts), REPORTED):
+            report(start / len(texts))
+            some = texts[start : start + REPORTED]
+            found = body.encode(some, batch_size=batch, convert_to_tensor=True, show_progress_bar=False)
+            parts.append(finite(found.float(), hardware).numpy())
+        return np.concatenate(parts)
 
     def save(self, folder: Path) -> None:
         self._body.save(str(folder), create_model_card=False)
+
+    def credit(self) -> str:
+        if isinstance(self._source, Path):
+            return hub.credit(None, self._source / hub.CARD)
+        return hub.credit(self._source, self._source.cached(hub.CARD))
 
 
 open_model = lru_cache(2)(Sentences)
 
 
-def _create(name: str) -> Any:
-    local = Path(name).is_absolute() or name.startswith(".") or Path(name, "modules.json").is_file()
-    if local and not Path(name).is_dir():
+def download(model: str, progress: Progress) -> None:
+    if isinstance(source := _source(model), Repository):
+        source.download(progress)
+
+
+def _batch_size(hardware: Hardware) -> int:
+    return int(min(256, hardware.free_memory() / 2 / TEXT_BYTES)) if hardware.gpu else 32
+
+
+def _source(model: str) -> Path | Repository:
+    name = model.removeprefix("sentence:")
+    if not (Path(name).is_absolute() or name.startswith(".") or Path(name, "modules.json").is_file()):
+        return Repository.parse(name if "/" in name.partition("@")[0] else f"sentence-transformers/{name}")
+    if not Path(name).is_dir():
         raise InputError(f"There is no folder {name!r} to read a sentence model from.")
-    if not local:
-        name = name if "/" in name else f"sentence-transformers/{name}"
-        check_hub(name)
+    return Path(name)
+
+
+def _create(source: Path | Repository) -> Any:
+    if isinstance(source, Repository):
+        source.download(unreported)
     # It takes seconds to import, which a pool without it needn't spend.
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging as bars
@@ -71,14 +96,15 @@ def _create(name: str) -> Any:
     # It warns of bfloat16 on any CPU, even one on which that is the faster.
     logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
     try:
-        try:
-            return SentenceTransformer(name, device="cpu", local_files_only=True)
-        except Exception:
-            if local:
-                raise
-            return SentenceTransformer(name, device="cpu")
+        if isinstance(source, Path):
+            return SentenceTransformer(str(source), device="cpu", local_files_only=True)
+        create = partial(SentenceTransformer, source.name, revision=source.revision, device="cpu")
+        # Without this file it would quietly build another model, of the weights alone.
+        if source.cached("modules.json"):
+            with suppress(Exception):
+                return create(local_files_only=True)
+        return create()
     except Exception as error:  # The hub's client and each kind of model raise their own types.
-        if not local:
-            raise WeightsUnavailableError(name) from error
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"sentence-transformers can't load the model {name!r}: {cause}") from error
+        if isinstance(source, Repository):
+            raise WeightsUnavailableError(source) from error
+        raise InputError(f"sentence-transformers can't load the model {str(source)!r}: {first_line(error)}") from error

@@ -9,14 +9,14 @@ import numpy as np
 
 from al_engine.cache import Floats
 from al_engine.data import Ids
+from al_engine.devices.hardware import Hardware
 from al_engine.errors import CacheError, InputError
 from al_engine.models import sentences
-from al_engine.models.pretrained import WeightsUnavailableError
+from al_engine.models.hub import WeightsUnavailableError
 from al_engine.models.tfidf import COUNTED, Tfidf
 from al_engine.models.vectors import Arrays, key_of
 from al_engine.shards import Rows, as_rows
 from al_engine.terms import LONGEST_TEXT
-from al_engine.training.devices import Hardware
 
 
 def parse_text(content: bytes) -> str:
@@ -65,18 +65,16 @@ class TextReader:
 
     def sentences(self) -> sentences.Sentences:
         try:
-            if sentences.installed():
-                return sentences.open_model(self.model, self.hardware)
-        except WeightsUnavailableError:
-            pass
-        raise CacheError(f"The weights of {self.model} can no longer be had.")
+            return sentences.open_model(self.model)
+        except WeightsUnavailableError as error:
+            raise CacheError(f"The weights of {self.model} can no longer be had.") from error
 
     def rows(self, ids: Ids, parsed: list[str], report: Callable[[float], None]) -> Rows:
         if not parsed:
             return as_rows(ids)
         parts = [self.tfidf.read(parsed[start : start + COUNTED]) for start in range(0, len(parsed), COUNTED)]
         columns, strengths, topics = map(np.concatenate, zip(*parts, strict=True))
-        blocks = [self.sentences().embed(parsed, report), topics] if self.width else [topics]
+        blocks = [self.sentences().embed(parsed, self.hardware, report), topics] if self.width else [topics]
         vector = np.concatenate([_standard(block) for block in blocks], axis=1, dtype=np.float16)
         return as_rows(ids, strength=strengths, terms=columns, vector=vector)
 

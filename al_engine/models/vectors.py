@@ -124,7 +124,7 @@ class VectorEncoder:
         for start in range(0, len(inputs), BATCH):
             report(start / len(inputs))
             vectors = self.vectors(inputs[start : start + BATCH])
-            whole, partial = whole_and_members(self._run(vectors))
+            whole, partial = (part.nan_to_num_() for part in whole_and_members(self._run(vectors)))
             features.append(torch.cat([whole, vectors], 1).half())
             members.append(partial)
         sparse = {name: inputs[name] for name in ("strength", "terms") if len(self.term_scales)}

@@ -1,4 +1,4 @@
-"""The training loop. All data stays on the device, and the step is the same code for each kind of data and device."""
+"""The training loop. The step is the same code for each kind of data and device."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -9,15 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from al_engine.devices.hardware import Hardware
 from al_engine.models.autoencoder import Autoencoder
 from al_engine.models.cnn import Cnn
 from al_engine.models.encoder import as_images, batch_size
 from al_engine.models.mlp import Mlp
 from al_engine.models.sketch import Sketch
 from al_engine.training import penalties
-from al_engine.training.devices import Hardware
 from al_engine.training.diagnosis import Run
-from al_engine.training.graphs import Graphed
 from al_engine.training.optimisers import make_optimiser, regularise
 from al_engine.training.recipe import Depth
 from al_engine.training.schedule import Schedule, TrainingSet
@@ -37,19 +36,29 @@ CHECKS = 20
 
 
 class Trainer:
+    """The samples stay on the device, unless they are `streamed` to it from the host a batch at a time."""
+
     def __init__(
-        self, network: nn.Module, head: nn.Module, data: TrainingSet, schedule: Schedule, hardware: Hardware
+        self,
+        network: nn.Module,
+        head: nn.Module,
+        data: TrainingSet,
+        schedule: Schedule,
+        hardware: Hardware,
+        *,
+        streamed: bool = False,
     ) -> None:
-        device = hardware.device
+        device, self.streamed = hardware.device, streamed
         self.network, self.head = hardware.place(network), head.to(device)
         self.model = nn.ModuleList([network, head])
         self.schedule, self.recipe, self.hardware, self.images = schedule, schedule.recipe, hardware, data.images
         grey = isinstance(network, Cnn) and network.channels == 1
-        inputs = (data.inputs[..., 1:2] if grey else data.inputs).contiguous().to(device)
+        inputs = data.inputs[..., 1:2] if grey else data.inputs
         known = self.known = data.learnt
         self.watched = inputs[known : len(data.targets)][:CHECKED_LABELS]
         self.watch = Watch(data.targets[known:][:CHECKED_LABELS].to(device), bool(self.recipe.early_stopping))
-        self.inputs = torch.cat([inputs[:known], inputs[len(data.targets) :]]) if data.validation else inputs
+        inputs = torch.cat([inputs[:known], inputs[len(data.targets) :]]) if data.validation else inputs.contiguous()
+        self.inputs = inputs if streamed else hardware.send(inputs)
         self.targets = F.pad(data.targets[:known], (0, len(self.inputs) - known)).to(device)
         # Rare classes are drawn more often than their share, but less often than an equal one.
         odds = torch.bincount(data.targets[:known])[data.targets[:known]].float().rsqrt()
@@ -57,12 +66,13 @@ class Trainer:
         self.trusted_draws = torch.zeros(2**16, dtype=torch.int64, device=device)
         self.unlabelled_draws = torch.arange(known, len(self.inputs), device=device)
         self.unlabelled_weight, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)
-        self.rate = torch.tensor(schedule.step_size, device=device if device.type == "cuda" else "cpu")
+        self.rate = torch.tensor(schedule.step_size, device=device if hardware.backend.has_graphs else "cpu")
         self.autoencoder = None
         if self.recipe.autoencoder and isinstance(network, Cnn | Mlp):
             self.autoencoder = Autoencoder(network.layers(), self._prepared(self.inputs[:2]))
         self.weights = [*self.model.parameters(), *(self.autoencoder.parameters() if self.autoencoder else [])]
-        self.optimiser = make_optimiser(self.weights, self.rate, self.recipe, schedule.weight_decay)
+        self.optimiser = make_optimiser(self.weights, self.rate, self.recipe, schedule.weight_decay, hardware.backend)
+        self.scaler = hardware.loss_scaler(mixed=self.images)
 
     def run(self, report: Callable[[float], None]) -> Run:
         """Train, and leave the network on the CPU."""
@@ -89,7 +99,7 @@ class Trainer:
 
     def _stepper(self, trusted: int) -> Callable[[], None]:
         recipe, batch, weak = self.recipe, self.schedule.batch, self.schedule.augmentation
-        groups = [(self.labelled_draws, batch, weak)]
+        scaler, groups = self.scaler, [(self.labelled_draws, batch, weak)]
         if trusted:
             groups.append((self.trusted_draws, trusted, replace(weak, strength=weak.strength * STRONGER)))
         autoencoder = self.autoencoder if recipe.reconstruction else None
@@ -99,7 +109,7 @@ class Trainer:
 
         def draw(draws: Tensor, count: int, augmentation: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
             rows = draws[torch.randint(len(draws), (count,), device=draws.device)]
-            return augmentation(self._prepared(self.inputs.index_select(0, rows))), self.targets[rows]
+            return augmentation(self._take(rows)), self.targets[rows]
 
         def step() -> None:
             inputs, targets = (torch.cat(part) for part in zip(*(draw(*group) for group in groups), strict=True))
@@ -115,23 +125,32 @@ class Trainer:
                 loss = loss + recipe.entropy * self.unlabelled_weight * penalties.entropy(logits[-doubtful:])
             if reconstruction and recipe.reconstruction:
                 loss = loss + recipe.reconstruction * reconstruction()
-            loss.backward()  # type: ignore[no-untyped-call]
+            scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
             if recipe.datagrad and inputs.grad is not None:
                 pushed = penalties.pushed_uphill(inputs[:batch], inputs.grad[:batch], recipe.datagrad)
-                F.cross_entropy(self._logits(pushed), targets[:batch]).backward()  # type: ignore[no-untyped-call]
+                pushed_loss = F.cross_entropy(self._logits(pushed), targets[:batch])
+                scaler.scale(pushed_loss).backward()  # type: ignore[no-untyped-call]
+            scaler.unscale_(self.optimiser)
             regularise(self.weights, recipe)
-            self.optimiser.step()
+            scaler.step(self.optimiser)
+            scaler.update()
 
-        return Graphed(step) if self.hardware.device.type == "cuda" else step
+        # Only a fused optimiser can skip a step without asking the device whether to.
+        waits = self.streamed or (scaler.is_enabled() and not self.optimiser.defaults.get("fused"))
+        return step if waits else self.hardware.backend.graphed(step)
+
+    def _take(self, rows: Tensor) -> Tensor:
+        return self._prepared(self.inputs.index_select(0, rows.to(self.inputs.device)))
 
     def _prepared(self, inputs: Tensor) -> Tensor:
-        return as_images(inputs) if self.images else inputs.float()
+        inputs = self.hardware.send(inputs)
+        return as_images(inputs).to(memory_format=self.hardware.backend.layout) if self.images else inputs.float()
 
     def _features(self, inputs: Tensor) -> Tensor:
         if not self.images:  # Casting would cost a network this small more than it saves.
             return self.network(inputs)  # type: ignore[no-any-return]
         with self.hardware.autocast():
-            features: Tensor = self.network(inputs.clone(memory_format=self.hardware.layout))
+            features: Tensor = self.network(inputs.clone(memory_format=self.hardware.backend.layout))
         return features.float()
 
     def _logits(self, inputs: Tensor) -> Tensor:
@@ -151,7 +170,7 @@ class Trainer:
     @cached_property
     def _untrained(self) -> Tensor:
         """A view of the samples that training can't distort."""
-        return self._over(self.inputs, Sketch().to(self.hardware.device).edges) if self.images else self.inputs.float()
+        return self._over(self.inputs, Sketch().to(self.hardware.device).edges if self.images else nn.Identity())
 
     @torch.no_grad()
     def _relabel(self, trusted_share: float) -> None:
@@ -168,8 +187,7 @@ class Trainer:
             return 0
 
         def draw() -> Tensor:
-            rows = torch.randint(len(self.inputs), (self.schedule.batch,), device=self.inputs.device)
-            return self._prepared(self.inputs[rows])
+            return self._take(torch.randint(len(self.inputs), (self.schedule.batch,), device=self.hardware.device))
 
         steps = max(1, int(PRETRAINING * self.schedule.steps / len(self.autoencoder.decoders)))
         self.autoencoder.pretrain(draw, steps, lambda done: report(done / 3))
@@ -184,7 +202,10 @@ class Trainer:
         self.watch.restore(self.model)
         self.optimiser.zero_grad()
         rows, sizes = torch.unique(self.labelled_draws[:CHECKED_LABELS]), torch.bincount(self.targets[: self.known])
-        logits, targets = self._over(self.inputs[rows], self._logits).cpu(), self.targets[rows].cpu()
+        logits, targets = (
+            self._over(self.inputs[rows.to(self.inputs.device)], self._logits).cpu(),
+            self.targets[rows].cpu(),
+        )
         right = (logits.argmax(1) == targets) & logits.isfinite().all(1)
         self.network.cpu().eval()
         return Run(

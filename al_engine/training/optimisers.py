@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from al_engine.devices.backends import Backend
 from al_engine.training.recipe import Recipe
 
 # AdamW decays weights apart from the gradient. The others get a plain L2 penalty, which is on another scale.
@@ -10,12 +11,16 @@ SGD_DECAY = 5e-4
 RMSPROP_DECAY = 1e-5
 
 
-def make_optimiser(weights: list[nn.Parameter], rate: Tensor, recipe: Recipe, decay: float) -> torch.optim.Optimizer:
-    device = weights[0].device.type
-    fused, capturable = device != "mps", device == "cuda"
+def make_optimiser(
+    weights: list[nn.Parameter], rate: Tensor, recipe: Recipe, decay: float, backend: Backend
+) -> torch.optim.Optimizer:
+    fused, capturable = backend.fused_optimisers, backend.has_graphs
     decays = recipe.l2 is None
     if recipe.optimiser == "sgd":
-        return torch.optim.SGD(weights, rate, momentum=0.9, weight_decay=SGD_DECAY * decays, fused=fused)
+        sgd = torch.optim.SGD(weights, rate, momentum=0.9, weight_decay=SGD_DECAY * decays, fused=fused)
+        # If loss scaling skipped the first step, the fused kernel would leave these uninitialised.
+        sgd.state.update({weight: {"momentum_buffer": torch.zeros_like(weight)} for weight in weights})
+        return sgd
     if recipe.optimiser == "rmsprop":
         return torch.optim.RMSprop(weights, rate, 0.9, weight_decay=RMSPROP_DECAY * decays, capturable=capturable)
     return torch.optim.AdamW(weights, rate, weight_decay=decay * decays, fused=fused, capturable=capturable)

@@ -1,11 +1,13 @@
 """What `auto` decides, from the images, the labels and the class of hardware. No rule needs validation labels."""
 
+from dataclasses import dataclass, replace
+
 from al_engine.config import Config
+from al_engine.devices.hardware import Hardware
 from al_engine.inputs import Pixels, Survey
 from al_engine.models.encoder import Design
 from al_engine.models.pretrained import DINOV2_BASE, DINOV2_SMALL
 from al_engine.training.augment import Augmentation
-from al_engine.training.devices import Hardware
 from al_engine.training.recipe import Recipe
 from al_engine.training.schedule import Schedule
 
@@ -13,17 +15,86 @@ from al_engine.training.schedule import Schedule
 GLYPH_SIDE = 40
 # Bounds on the estimated time of each kind of work.
 PART_SECONDS = 2.5
-CPU_FINE_TUNING_SECONDS = 120
-GPU_FINE_TUNING_SECONDS = 300
 READING_SECONDS = 30
-# Bounds on the bytes of images that training holds, and that the cache keeps on disk.
-CPU_TRAINING_BYTES = 2**28
-GPU_TRAINING_BYTES = 2**30
-ROOMY_TRAINING_BYTES = 2**32
+# A bound on the bytes of images that the cache keeps on disk.
 CACHED_BYTES = 2**33
+# On a GPU a part may have this many shards, each read while the one before is encoded.
+GPU_PART_SHARDS = 8
 FINE_TUNING_LABELS = 100
+MIN_FINE_TUNING_STEPS = 300
 MOST_UNLABELLED_FOR_BACKBONE = 1_000
 LEAST_NEW_LABELS = 10
+# What DINOv2-base takes.
+BASE_SPEED, BASE_MEMORY = 30e12, 15e9
+
+
+@dataclass(frozen=True)
+class Tier:
+    """The sizes that suit a class of speed, so that a retrain takes about as long on each."""
+
+    name: str
+    # In operations a second.
+    min_speed: float
+    cnn_side: int
+    cnn_filters: int
+    cnn_dropout: float
+    cnn_batch: int
+    cnn_unlabelled_batch: int
+    cnn_unlabelled: int
+    # The steps are the least of these, each a number and a number more for each label.
+    cnn_steps: tuple[tuple[int, float], ...]
+    fine_tuning_batch: int
+    max_fine_tuning_steps: int
+    fine_tuning_seconds: int
+    # Of the images that training holds.
+    training_bytes: int
+
+
+SLOW = Tier(
+    name="slow",
+    min_speed=0,
+    cnn_side=48,
+    cnn_filters=32,
+    cnn_dropout=0.1,
+    cnn_batch=48,
+    cnn_unlabelled_batch=48,
+    cnn_unlabelled=6_000,
+    cnn_steps=((3_000, 0), (300, 4), (1_100, 0.5)),
+    fine_tuning_batch=32,
+    max_fine_tuning_steps=MIN_FINE_TUNING_STEPS,
+    fine_tuning_seconds=120,
+    training_bytes=2**28,
+)
+MEDIUM = replace(
+    SLOW,
+    name="medium",
+    min_speed=1e12,
+    cnn_side=64,
+    cnn_batch=64,
+    cnn_unlabelled_batch=96,
+    cnn_unlabelled=12_000,
+    cnn_steps=((4_000, 0), (600, 4), (1_500, 0.5)),
+    max_fine_tuning_steps=1_000,
+    fine_tuning_seconds=300,
+    training_bytes=2**30,
+)
+FAST = replace(
+    MEDIUM,
+    name="fast",
+    min_speed=15e12,
+    cnn_side=96,
+    cnn_filters=64,
+    cnn_dropout=0.25,
+    cnn_unlabelled_batch=256,
+    cnn_unlabelled=30_000,
+    cnn_steps=((6_000, 0), (2_000, 1)),
+    fine_tuning_batch=64,
+    training_bytes=2**32,
+)
+
+
+def tier_of(hardware: Hardware) -> Tier:
+    return next(tier for tier in (FAST, MEDIUM, SLOW) if hardware.speed >= tier.min_speed)
 
 
 def choose_model(config: Config, survey: Survey, hardware: Hardware) -> str:
@@ -31,28 +102,28 @@ def choose_model(config: Config, survey: Survey, hardware: Hardware) -> str:
         return config.model
     if survey.side <= GLYPH_SIDE and not survey.coloured:
         return "cnn"
-    return DINOV2_BASE if hardware.roomy else DINOV2_SMALL
+    return DINOV2_BASE if hardware.speed >= BASE_SPEED and hardware.total_memory > BASE_MEMORY else DINOV2_SMALL
 
 
 def design_cnn(config: Config, survey: Survey, hardware: Hardware) -> Design:
     """With no filters yet: see `grow_cnn`."""
-    side = config.input_size or min(96 if hardware.gpu else 48, max(16, _round_up(survey.side, 4)))
+    side = config.input_size or min(tier_of(hardware).cnn_side, max(16, _round_up(survey.side, 4)))
     return Design("cnn", side, side)
 
 
 def grow_cnn(design: Design, config: Config, hardware: Hardware, *, coloured: bool) -> Design:
-    dropout = (0.25 if hardware.gpu else 0.1) if config.dropout is None else config.dropout
-    filters, activation = 64 if hardware.gpu else 32, config.recipe.activation or "relu"
-    return Design("cnn", design.side, design.side, 3 if coloured else 1, filters, dropout, activation)
+    tier, activation = tier_of(hardware), config.recipe.activation or "relu"
+    dropout = tier.cnn_dropout if config.dropout is None else config.dropout
+    return Design("cnn", design.side, design.side, 3 if coloured else 1, tier.cnn_filters, dropout, activation)
 
 
 def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardware) -> Design:
     small = survey.side <= 48
     if config.input_size:
         size = config.input_size
-    elif hardware.gpu:
+    elif tier_of(hardware) is not SLOW:
         size = 224
-    elif hardware.bfloat16:
+    elif hardware.speed > 250e9:
         size = 140 if small else 196
     else:
         size = 126 if small else 168
@@ -61,16 +132,17 @@ def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardwa
 
 
 def cnn_schedule(design: Design, config: Config, survey: Survey, hardware: Hardware, labels: int) -> Schedule:
-    unlabelled = min(30_000 if hardware.gpu else 6_000, int(READING_SECONDS / _reading_seconds(survey)))
-    steps = min(6_000, 2_000 + labels) if hardware.gpu else min(3_000, 300 + 4 * labels, 1_100 + labels // 2)
+    tier = tier_of(hardware)
+    unlabelled = min(tier.cnn_unlabelled, int(READING_SECONDS / _reading_seconds(survey)))
+    steps = min(least + int(each * labels) for least, each in tier.cnn_steps)
     return Schedule(
         config.steps or steps,
-        batch=64 if hardware.gpu else 48,
+        batch=tier.cnn_batch,
         rate=7e-3,
         weight_decay=0.4,
         augmentation=_augmentation(config),
         unlabelled=min(unlabelled, images_that_fit(design, hardware) // 2),
-        unlabelled_batch=256 if hardware.gpu else 48,
+        unlabelled_batch=tier.cnn_unlabelled_batch,
         recipe=config.recipe.over(Recipe(self_training=True)),
     )
 
@@ -78,13 +150,16 @@ def cnn_schedule(design: Design, config: Config, survey: Survey, hardware: Hardw
 def fine_tuning_schedule(
     config: Config, hardware: Hardware, *, labels: int, pool: int, operations: int, rate: float
 ) -> Schedule | None:
-    """None while the backbone is better left frozen: with few labels, or where it would take too long."""
-    batch = 64 if hardware.gpu else 32
-    steps = config.steps or (min(1_000, 300 + labels // 5) if hardware.gpu else 300)
-    seconds = (3 * steps * batch + pool) * operations / hardware.speed
-    affordable = GPU_FINE_TUNING_SECONDS if hardware.gpu else CPU_FINE_TUNING_SECONDS
-    if not config.steps and (labels < FINE_TUNING_LABELS or seconds > affordable):
+    """None while the backbone is better left frozen: with few labels, or where it would take too long.
+
+    More labels get more steps only as far as time allows, so they never send a fine-tuned model back to frozen.
+    """
+    tier = tier_of(hardware)
+    batch = tier.fine_tuning_batch
+    affordable = int((tier.fine_tuning_seconds * hardware.speed / operations - pool) / (3 * batch))
+    if not config.steps and (labels < FINE_TUNING_LABELS or affordable < MIN_FINE_TUNING_STEPS):
         return None
+    steps = config.steps or min(MIN_FINE_TUNING_STEPS + labels // 5, tier.max_fine_tuning_steps, affordable)
     # Self-training passes over its unlabelled samples seven times, which is to cost less than the steps do.
     unlabelled = min(steps * batch // 8, MOST_UNLABELLED_FOR_BACKBONE)
     return Schedule(steps, batch, rate, _augmentation(config), unlabelled, batch, recipe=config.recipe)
@@ -93,17 +168,18 @@ def fine_tuning_schedule(
 def part_size(design: Design, survey: Survey, hardware: Hardware, operations: int) -> int:
     """How many samples to encode in one go."""
     seconds = operations / hardware.speed + _reading_seconds(survey)
-    return max(32, min(int(PART_SECONDS / seconds), Pixels(design.side).per_shard))
+    return max(
+        32, min(int(PART_SECONDS / seconds), Pixels(design.side).per_shard * (GPU_PART_SHARDS if hardware.gpu else 1))
+    )
 
 
 def images_that_fit(design: Design, hardware: Hardware) -> int:
-    room = ROOMY_TRAINING_BYTES if hardware.roomy else GPU_TRAINING_BYTES if hardware.gpu else CPU_TRAINING_BYTES
-    return room // (3 * design.side**2)
+    return tier_of(hardware).training_bytes // (3 * design.side**2)
 
 
 def worth_caching(design: Design, pool: int, hardware: Hardware) -> bool:
-    """Each newly trained network reads the whole pool again. On a CPU, a backbone reads it once, as a rule."""
-    return (design.model == "cnn" or hardware.gpu) and pool * 3 * design.side**2 <= CACHED_BYTES
+    """Each newly trained network reads the whole pool again. On slow hardware, a backbone reads it once, as a rule."""
+    return (design.model == "cnn" or tier_of(hardware) is not SLOW) and pool * 3 * design.side**2 <= CACHED_BYTES
 
 
 def labels_between_retrainings(trained_on: int) -> int:

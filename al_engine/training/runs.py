@@ -1,14 +1,16 @@
 """A training run that survives running out of memory, and diverging."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+import torch
 from torch import nn
 
+from al_engine.devices.fallback import MIN_BATCH, MIN_GPU_TRAINING_BATCH, first_that_fits, halvings
+from al_engine.devices.hardware import Hardware
 from al_engine.training.augment import Augmentation
-from al_engine.training.devices import Hardware, halving_on_overflow
 from al_engine.training.diagnosis import Run
 from al_engine.training.loop import Trainer
 from al_engine.training.poses import telling_warps
@@ -18,6 +20,8 @@ from al_engine.training.watching import with_validation
 Network = TypeVar("Network", bound=nn.Module)
 TRIES = 3
 SMALLER_STEP = 0.1
+# The share of a GPU's free memory that the samples may take. The rest is for weights and activations.
+RESIDENT_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def train(
     seed: int,
     report: Callable[[float], None],
 ) -> Trained[Network]:
-    """`start` gives a network and its head, anew for each try."""
+    """`start` gives a network and its head, anew for each try. Raises DeviceError if a GPU can't do it."""
     if isinstance(schedule.augmentation, Augmentation):
         left_out = telling_warps(data.inputs, data.targets[: data.learnt])
         schedule = replace(schedule, augmentation=replace(schedule.augmentation, left_out=left_out))
@@ -55,15 +59,24 @@ def train(
     if schedule.recipe.early_stopping:
         data = with_validation(data)
 
-    def attempt(schedule: Schedule, batch: int) -> Trained[Network]:
-        schedule = schedule.with_batch(batch)
-        with hardware.seeded(seed):
+    def attempt(schedule: Schedule, *, streamed: bool) -> Trained[Network]:
+        with hardware.selected(fixed_shapes=True), hardware.seeded(seed):
+            if not streamed and data.inputs.nbytes > RESIDENT_SHARE * hardware.free_memory():
+                raise torch.OutOfMemoryError("The samples would run the device out of memory.")
             network, head = start()
-            return Trained(network, schedule, Trainer(network, head, data, schedule, hardware).run(report))
+            trainer = Trainer(network, head, data, schedule, hardware, streamed=streamed)
+            return Trained(network, schedule, trainer.run(report))
+
+    def attempts(schedule: Schedule) -> Iterator[Callable[[], Trained[Network]]]:
+        """Streaming costs only time, so it comes before smaller batches."""
+        if hardware.gpu:
+            yield partial(attempt, schedule, streamed=False)
+        for batch in halvings(schedule.batch, MIN_GPU_TRAINING_BATCH if hardware.gpu else MIN_BATCH):
+            yield partial(attempt, schedule.with_batch(batch), streamed=hardware.gpu)
 
     diverged_at: list[float] = []
     for _ in range(TRIES):
-        trained = halving_on_overflow(partial(attempt, schedule), schedule.batch)
+        trained = first_that_fits(hardware, attempts(schedule))
         if not trained.record.diverged:
             return replace(trained, record=replace(trained.record, diverged_at=diverged_at))
         diverged_at.append(schedule.step_size)

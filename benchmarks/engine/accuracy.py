@@ -15,8 +15,8 @@ from statistics import fmean
 import numpy as np
 
 from al_engine import curves
+from al_engine.devices.choice import find_hardware
 from al_engine.selection import AUTO, REGISTRY
-from al_engine.training.devices import find_hardware
 
 STRATEGIES = ["auto", *(name for name in REGISTRY if name != AUTO)]
 # The other strategies stop early on MNIST, where each budget trains a network.

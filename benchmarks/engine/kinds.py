@@ -8,7 +8,7 @@ from pathlib import Path
 
 from al_engine import curves
 
-# A set, its model, and the budgets. `tfidf` is what `auto` is without the text extra.
+# A set, its model, and the budgets. `tfidf` is what `auto` falls back to without a network.
 TRIALS = [
     ("webkb", "tfidf", [100, 200]),
     ("webkb", "auto", [100, 200]),

@@ -10,10 +10,10 @@ import numpy as np
 
 from al_engine import Config, Learner
 from al_engine.cache import Cache
+from al_engine.devices.choice import find_hardware
 from al_engine.models.encoder import Encoder
 from al_engine.training import plan
 from al_engine.training.augment import Augmentation
-from al_engine.training.devices import find_hardware
 from al_engine.training.schedule import Schedule
 from benchmarks.engine.common import Pool, run_peer, spread, timed, train_and_widen
 

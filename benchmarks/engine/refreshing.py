@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from al_engine import Config, Labels, Learner, Samples
+from al_engine.devices.hardware import use_threads
 from al_engine.io.records import likely_kind
 from al_engine.simulation import LabelledData
-from al_engine.training.devices import use_threads
 from benchmarks.engine.common import spread, timed
 from benchmarks.engine.scaling import in_own_process, peak_memory
 

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from al_engine import Config, Labels, Learner, Samples, features
-from al_engine.training.devices import use_threads
+from al_engine.devices.hardware import use_threads
 from benchmarks.engine.common import Pool, spread, timed
 
 LABELS = 1000

@@ -2,6 +2,8 @@ from functools import cache
 
 import pytest
 
+from al_engine.models import sentences
+from al_engine.models.hub import WeightsUnavailableError
 from tests.needs import need
 
 
@@ -21,7 +23,7 @@ def tiny_backbone(tmp_path_factory):
 @pytest.fixture(scope="session")
 def downloaded():
     """Checks that a model's real weights can be had from the hub."""
-    from al_engine.models.pretrained import Backbone, WeightsUnavailableError
+    from al_engine.models.pretrained import Backbone
 
     @cache
     def check(model):
@@ -32,3 +34,11 @@ def downloaded():
         return model
 
     return check
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    try:
+        sentences.download(sentences.ENGLISH, lambda stage, done: None)
+    except WeightsUnavailableError:
+        need(False, f"the weights of {sentences.ENGLISH} can't be downloaded")

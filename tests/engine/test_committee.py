@@ -6,11 +6,11 @@ from torch.nn import functional as F
 from al_engine import Config, Learner
 from al_engine.cache import Cache
 from al_engine.classifier import Classifier
+from al_engine.devices.choice import find_hardware
 from al_engine.models.cnn import Cnn
 from al_engine.models.encoder import Encoder, as_images
 from al_engine.selection import committee
 from al_engine.selection.base import Beliefs
-from al_engine.training.devices import find_hardware
 from tests.engine.pools import digits, learn
 
 

@@ -6,12 +6,12 @@ import torch
 from PIL import Image
 
 from al_engine import Config, Learner, inputs
+from al_engine.devices.choice import find_hardware
 from al_engine.kinds.image import BESIDE_BACKBONE
 from al_engine.models.pretrained import DINOV2_SMALL
 from al_engine.models.space import Spread
 from al_engine.training import plan
 from al_engine.training.augment import Augmentation
-from al_engine.training.devices import find_hardware
 from al_engine.training.loop import STRONGER
 from tests.engine import pools
 from tests.engine.pools import Pool, ask, digits, drawn, learn, png

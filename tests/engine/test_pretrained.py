@@ -14,8 +14,6 @@ from al_engine import Config, Learner, Samples
 from al_engine.errors import InputError
 from al_engine.models import pretrained
 from al_engine.models.encoder import Encoder
-from al_engine.training import plan
-from al_engine.training.devices import Hardware
 from tests.engine.pools import arrow, ask, digits, drawn, learn, write_folders
 
 
@@ -40,22 +38,6 @@ def test_fine_tuning_improves_on_frozen_features(tmp_path, downloaded):
     assert ("frozen" in frozen.choices["Model"], "fine-tuned" in tuned.choices["Model"]) == (True, True)
     before, after = (pool.accuracy(ask(learner, model, pool, labels).predictions) for model in (frozen, tuned))
     assert after > before
-
-
-@pytest.mark.parametrize(
-    ("device", "labels", "operations", "tuned"),
-    [
-        ("cpu", 99, 1e8, False),
-        ("cpu", 100, 1e8, True),
-        ("cpu", 1000, 1e10, False),
-        ("cuda", 1000, 1e10, True),
-        ("mps", 1000, 1e10, False),
-    ],
-)
-def test_fine_tuning_waits_for_labels_and_for_hardware_that_can_afford_it(device, labels, operations, tuned):
-    hardware = Hardware(torch.device(device), bfloat16=False)
-    facts = {"labels": labels, "pool": 20_000, "operations": operations, "rate": 1e-3}
-    assert bool(plan.fine_tuning_schedule(Config(), hardware, **facts)) == tuned
 
 
 def test_a_transformer_from_the_hub_is_fine_tuned_and_reloaded(tmp_path, downloaded):

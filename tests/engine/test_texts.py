@@ -9,12 +9,10 @@ import al_engine
 from al_engine import Config, Learner, terms, words
 from al_engine.kinds import text
 from al_engine.models import sentences
-from al_engine.models.pretrained import WeightsUnavailableError
+from al_engine.models.hub import Repository, WeightsUnavailableError
 from al_engine.models.tfidf import Tfidf
-from al_engine.training.devices import find_hardware
 from pickwise.cli.commands import predict
 from tests.engine.pools import CONFIGS, Pool, ask, learn, messages, run_command
-from tests.needs import need
 
 # Two classes' own words, some that both use, and what stands between words.
 SCRIPTS = {
@@ -26,15 +24,6 @@ SCRIPTS = {
     "hindi": ("दिन", "दान", "मुझे आज कैसे चाहिए आप यह", " "),
     "emoji": ("👍🏽", "😡", "so well that was really it", " "),
 }
-
-
-@pytest.fixture(scope="module")
-def embedder():
-    try:
-        need(sentences.installed(), "sentence-transformers isn't installed")
-        sentences.open_model(sentences.ENGLISH, find_hardware("cpu"))
-    except WeightsUnavailableError:
-        need(False, f"the weights of {sentences.ENGLISH} can't be downloaded")
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -111,23 +100,17 @@ def test_only_an_english_pool_gets_the_english_model(written, english):
     assert text.Texts().survey(pool.samples)["english"] == english
 
 
-def test_weights_that_cannot_be_had_mean_a_notice_and_tfidf(tmp_path, monkeypatch):
-    def offline(repository):
-        raise WeightsUnavailableError(repository)
+def offline(repository, progress):
+    raise WeightsUnavailableError(repository)
 
-    monkeypatch.setattr(sentences, "check_hub", offline)
-    monkeypatch.setattr(sentences, "installed", lambda: True)
+
+@pytest.mark.parametrize("name", ["auto", "sentence:a/b"])
+def test_weights_that_cannot_be_had_mean_a_notice_and_tfidf(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(Repository, "download", offline)
     pool = messages(100)
-    model = learn(Learner(tmp_path, Config("sentence:a/b", kind="text")), pool, pool.first(40))
+    model = learn(Learner(tmp_path, Config(name, kind="text")), pool, pool.first(40))
     assert model.model == "tfidf"
     assert "could not be downloaded" in model.notices[0]
-
-
-def test_without_the_extra_auto_is_tfidf(tmp_path, monkeypatch):
-    monkeypatch.setattr(sentences, "installed", lambda: False)
-    pool = messages(100)
-    model = learn(Learner(tmp_path, Config(kind="text")), pool, pool.first(40))
-    assert (model.model, model.notices) == ("tfidf", [])
 
 
 def test_predict_reads_the_column_that_the_pool_did(tmp_path, capsys):
@@ -144,7 +127,7 @@ def test_predict_reads_the_column_that_the_pool_did(tmp_path, capsys):
 
 
 def test_an_mlp_on_texts_has_a_committee(tmp_path, monkeypatch):
-    monkeypatch.setattr(sentences, "installed", lambda: False)
+    monkeypatch.setattr(Repository, "download", offline)
     pool, learner = messages(200), Learner(tmp_path, replace(CONFIGS["text"], model="mlp", strategy="qbdc", steps=40))
     model = learn(learner, pool, labels := pool.first(60))
     assert model.losses
@@ -155,13 +138,17 @@ def test_embeddings_know_words_that_no_label_has_and_travel_with_the_export(embe
     pool, learner, embedded = messages(520), Learner(tmp_path / "cache", Config(kind="text")), []
     embed = sentences.Sentences.embed
     monkeypatch.setattr(
-        sentences.Sentences, "embed", lambda self, texts, report: embedded.extend(texts) or embed(self, texts, report)
+        sentences.Sentences, "embed", lambda self, texts, *more: embedded.extend(texts) or embed(self, texts, *more)
     )
     model = learn(learner, pool, labels := pool.first(60), learn(learner, pool, pool.first(10)))
     assert (model.model, len(embedded)) == (sentences.ENGLISH, 520)
     names = dict(zip(sorted(set(pool.truth.values())), ("money", "access", "post"), strict=True))
     learner.export(model, labels, tmp_path / "model", class_names=names, about={})
-    monkeypatch.setattr(sentences, "check_hub", None)
+    card = (tmp_path / "model/README.md").read_text()
+    assert "all-MiniLM-L6-v2 at revision 1110a243" in card
+    assert "under the licence apache-2.0" in card
+    assert "as private as the pool's texts" in card
+    monkeypatch.setattr(Repository, "download", offline)
 
     guesses = al_engine.load(tmp_path / "model").predict(
         ["overpriced fees", "username credentials", "the postman lost my box"]

@@ -9,12 +9,12 @@ import torch
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from al_engine.devices.choice import find_hardware
 from al_engine.errors import InputError
 from al_engine.models.autoencoder import Autoencoder
 from al_engine.models.cnn import Cnn
 from al_engine.models.mlp import Mlp
 from al_engine.training import penalties
-from al_engine.training.devices import find_hardware
 from al_engine.training.loop import Trainer
 from al_engine.training.optimisers import regularise
 from al_engine.training.recipe import ACTIVATIONS, OPTIONS, Depth, Recipe

@@ -21,7 +21,8 @@ def load_engine(queues: Collection[str]) -> str:
         return ""
     # Idle threads would otherwise spin, on a core that a page needs.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    from al_engine.training.devices import find_hardware, use_threads
+    from al_engine.devices.choice import find_hardware
+    from al_engine.devices.hardware import use_threads
     from pickwise.learning import refreshing, training  # noqa: F401
 
     if "train" not in queues:
@@ -30,6 +31,7 @@ def load_engine(queues: Collection[str]) -> str:
     import timm  # noqa: F401
 
     try:
-        return find_hardware(settings.DEVICE).describe()
+        hardware = find_hardware(settings.DEVICE)
     except InputError as error:
         return str(error)
+    return "\n".join([hardware.describe(), *hardware.warnings()])

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from al_engine import Config, Learner
-from al_engine.training.graphs import WARM_UP_STEPS, Graphed
+from al_engine.devices.graphs import WARM_UP_STEPS, Graphed
 from tests.engine.pools import ask, digits, learn
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
