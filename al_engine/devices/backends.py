@@ -18,8 +18,6 @@ class Backend:
     """The CPU's ways, which each kind of GPU overrides where it differs."""
 
     name = "cpu"
-    # Why there may be no such device.
-    absence = ""
     # Convolutions are fastest with the colour last in memory.
     layout = torch.channels_last
     fused_optimisers = True
@@ -57,7 +55,6 @@ class Backend:
 
 class Cuda(Backend):
     name = "cuda"
-    absence = "torch finds no NVIDIA GPU"
     has_graphs = True
 
     def devices(self) -> list[torch.device]:
@@ -65,7 +62,7 @@ class Cuda(Backend):
             hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
             if hidden or not (torch.cuda.device_count() or shutil.which("nvidia-smi")):
                 return []
-            if not torch.backends.cuda.is_built():
+            if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
                 raise DeviceError("there is an NVIDIA driver, but this build of torch has no CUDA")
             torch.cuda.init()  # type: ignore[no-untyped-call]  # Its error names the cause, such as an old driver.
         return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
@@ -102,7 +99,6 @@ class Cuda(Backend):
 
 class Mps(Backend):
     name = "mps"
-    absence = "torch finds no Apple GPU"
     # Batch norm's gradient fails on channels-last data here.
     layout = torch.contiguous_format
     fused_optimisers = False

@@ -119,7 +119,7 @@ class _Report:
                 self.update(0)
 
             def update(self, n: float | None = 1) -> None:
-                super().update(n)
+                super().update(n or 0)
                 self.done += int(n or 0)
                 try:
                     report.progress(self.stage, min(1, self.done / max(1, self.size)))

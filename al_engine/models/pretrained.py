@@ -109,7 +109,7 @@ def _source(model: str) -> tuple[str, Repository | None]:
         repository = Repository.parse(name.removeprefix(HUB))
         return f"{HUB}{repository}", repository
     try:
-        home = timm.models.get_pretrained_cfg(plain, allow_unregistered=False).hf_hub_id  # type: ignore[attr-defined]
+        home = timm.models.get_pretrained_cfg(plain, allow_unregistered=False).hf_hub_id  # type: ignore[union-attr]
     except RuntimeError as error:
         raise InputError(f"timm can't load the model {name!r}: {first_line(error)}") from error
     return plain, Repository.parse(home + at + revision) if home else None

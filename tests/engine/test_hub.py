@@ -65,7 +65,7 @@ def test_a_named_revision_is_downloaded_with_progress_and_its_licence_reaches_th
     assert {path.rpartition("/")[0] for path in asked if "/resolve/" in path} == {"/lab/net/resolve/v2"}
     shares = [share for stage, share in json.loads(done.stdout) if stage == "Downloading net (2 MB)"]
     assert (shares[0], shares[-1]) == (0, 1)
-    assert "lab/net at revision v2, under the licence cc-by-nc-4.0" in (tmp_path / "model/README.md").read_text()
+    assert "lab/net at revision v2, under the licence cc-by-nc-4.0" in (tmp_path / "model/MODEL_CARD.md").read_text()
 
 
 def test_every_default_model_is_pinned_to_a_commit():

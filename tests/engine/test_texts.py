@@ -144,7 +144,7 @@ def test_embeddings_know_words_that_no_label_has_and_travel_with_the_export(embe
     assert (model.model, len(embedded)) == (sentences.ENGLISH, 520)
     names = dict(zip(sorted(set(pool.truth.values())), ("money", "access", "post"), strict=True))
     learner.export(model, labels, tmp_path / "model", class_names=names, about={})
-    card = (tmp_path / "model/README.md").read_text()
+    card = (tmp_path / "model/MODEL_CARD.md").read_text()
     assert "all-MiniLM-L6-v2 at revision 1110a243" in card
     assert "under the licence apache-2.0" in card
     assert "as private as the pool's texts" in card
