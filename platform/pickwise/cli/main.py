@@ -21,8 +21,9 @@ COMMANDS = {
     "restore": "Put a backup into an empty installation",
     "predict": "Label new files with an exported model",
     "simulate": "Replay labelled data through the engine, and report accuracy by number of labels",
+    "doctor": "Try this machine's device, and report on it, the extras and the disk",
 }
-WITHOUT_A_HOME = {"predict", "simulate"}
+WITHOUT_A_HOME = {"doctor", "predict", "simulate"}
 
 
 def main() -> None:
