@@ -6,7 +6,7 @@ import numpy as np
 from django.db.models import Max
 
 from al_engine import features
-from al_engine.data import Ids, ModelInfo
+from al_engine.data import DOWNLOADING, Ids, ModelInfo
 from pickwise.jobs import health
 from pickwise.jobs.models import LIVE, Job
 from pickwise.labeling import rankings
@@ -25,6 +25,7 @@ class Status:
     model: ModelInfo | None
     ranking: Ranking | None
     failures: list[Job]
+    download: Job | None
 
 
 def of_pool(pool: Pool) -> Status:
@@ -34,7 +35,19 @@ def of_pool(pool: Pool) -> Status:
     latest = jobs.filter(state__in=(Job.State.DONE, Job.State.FAILED)).values("name").annotate(last=Max("pk"))
     failures = list(Job.objects.filter(pk__in=latest.values("last"), state=Job.State.FAILED))
     version, ranking = serving_version(pool), rankings.latest(pool)
-    return Status(_state(pool, live, ranking), version.info if version else None, ranking, failures)
+    return Status(_state(pool, live, ranking), version.info if version else None, ranking, failures, download(pool))
+
+
+def download(pool: Pool) -> Job | None:
+    """The job that is fetching pretrained weights now."""
+    return Job.objects.filter(pool_id=pool.pk, state=Job.State.RUNNING, stage__startswith=DOWNLOADING).first()
+
+
+def may_download(pool: Pool) -> bool:
+    """Whether a download is under way, or a first training that may start one."""
+    if not Job.objects.filter(pool_id=pool.pk, name="train", state__in=LIVE).exists():
+        return False
+    return bool(download(pool)) or (serving_version(pool) is None and "train" in health.served_queues())
 
 
 def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:

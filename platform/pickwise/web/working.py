@@ -3,26 +3,29 @@
 from django.http import HttpRequest
 
 from pickwise.api.classes import ClassSerializer
+from pickwise.learning import status
 from pickwise.pools import kinds
 from pickwise.pools.access import Access
 from pickwise.pools.models import Role
 from pickwise.web.base import Context, pool_page
 
 
-def _classes(access: Access) -> Context:
-    return {"classes": ClassSerializer(access.pool.classes.all(), many=True).data}
+def _workbench(access: Access) -> Context:
+    pool = access.pool
+    download = {"may_download": True, "download": status.download(pool)} if status.may_download(pool) else {}
+    return {"classes": ClassSerializer(pool.classes.all(), many=True).data, **download}
 
 
 @pool_page("pool/label.html", Role.ANNOTATOR)
 def label(request: HttpRequest, access: Access) -> Context:
-    return _classes(access)
+    return _workbench(access)
 
 
 @pool_page("pool/label.html", Role.REVIEWER)
 def review(request: HttpRequest, access: Access) -> Context:
-    return {**_classes(access), "reviewing": True}
+    return {**_workbench(access), "reviewing": True}
 
 
 @pool_page("pool/grid.html", Role.ANNOTATOR)
 def grid(request: HttpRequest, access: Access) -> Context:
-    return {**_classes(access), "size": kinds.of(access.pool).usual_size(access.pool)}
+    return {**_workbench(access), "size": kinds.of(access.pool).usual_size(access.pool)}
