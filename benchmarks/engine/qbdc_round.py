@@ -23,7 +23,7 @@ LABELS, MEMBERS, BATCH = 1000, 5, 128
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds mnist/train")
-    parser.add_argument("--peer", required=True, help="the python of an environment with baal")
+    parser.add_argument("--peer", help="the python of an environment with baal")
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
@@ -49,7 +49,7 @@ def main():
         weights = sum(parameter.numel() for parameter in network.parameters())
         shape = (network.width // 4, network.dropout, weights, options.steps, BATCH, MEMBERS)
 
-        ours, theirs = [], {"plain": [], "tuned": []}
+        ours, theirs = [], {"plain": [], "tuned": []} if options.peer else {}
         for _ in range(options.repeats):
             ours.append(timed(one_round)[0])
             for manner, rounds in theirs.items():
