@@ -2,10 +2,10 @@ FROM python:3.12-slim
 
 WORKDIR /opt/pickwise
 # These come first, so that a change to the code doesn't install torch again.
-COPY requirements.txt .
-RUN pip install --no-cache-dir -r requirements.txt
+COPY requirements.txt constraints.txt ./
+RUN pip install --no-cache-dir -c constraints.txt -r requirements.txt
 COPY . .
-RUN pip install --no-cache-dir ".[server,text,tune]" \
+RUN pip install --no-cache-dir -c constraints.txt ".[server,tune]" \
     && useradd --create-home pickwise \
     && install -d -o pickwise /data /storage
 
