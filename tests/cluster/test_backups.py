@@ -11,11 +11,14 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from tests.commands import run_commands
 from tests.digits import digits
 from tests.installation import Api, Installation, wait_until, write_files
 from tests.servers import Postgres
 from tests.team import need_servers
 
+# One worker runs them all, so that `source` is made once.
+pytestmark = pytest.mark.xdist_group("backups")
 POOL = "pools/digits/"
 EXPORTS = {"digits": ["csv", "jsonl", "history", "folders"], "answers": ["csv", "jsonl"]}
 ANSWERS = 'id,zone,answer,age\n1,north,Très bien 👍,1.50\n2,south,,40\n3,east,"Two\nlines",\n'
@@ -23,14 +26,14 @@ ANSWERS = 'id,zone,answer,age\n1,north,Très bien 👍,1.50\n2,south,,40\n3,east
 
 def exports(installation):
     found = {}
-    for pool, formats in EXPORTS.items():
-        for name in formats:
-            installation.command("export", pool, path := installation.folder / f"{pool}-{name}", "--as", name)
-            if zipfile.is_zipfile(path):
-                archive = zipfile.ZipFile(path)
-                found[pool, name] = {member: archive.read(member) for member in archive.namelist()}
-            else:
-                found[pool, name] = path.read_bytes()
+    paths = {(pool, name): installation.folder / f"{pool}-{name}" for pool in EXPORTS for name in EXPORTS[pool]}
+    run_commands(installation, [("export", pool, path, "--as", name) for (pool, name), path in paths.items()])
+    for export, path in paths.items():
+        if zipfile.is_zipfile(path):
+            archive = zipfile.ZipFile(path)
+            found[export] = {member: archive.read(member) for member in archive.namelist()}
+        else:
+            found[export] = path.read_bytes()
     return found
 
 
@@ -94,7 +97,7 @@ def test_a_restored_home_gives_the_same_exports_and_carries_on(source, tmp_path)
 
 def test_it_moves_to_postgresql_and_s3_and_back(source, s3, tmp_path):
     need_servers()
-    with Postgres() as postgres:
+    with Postgres(durable=False) as postgres:
         settings = {"DATABASE_URL": postgres.url, "PICKWISE_STORAGE_URL": s3.url("moved")}
         with Installation(tmp_path / "server", **settings) as server:
             server.command("restore", source.folder / "still.tar.gz")
@@ -142,7 +145,7 @@ def test_data_from_a_newer_release_is_refused(tmp_path):
 
 def test_postgresql_is_backed_up_before_an_upgrade_and_that_backup_restores(tmp_path):
     need_servers()
-    with Postgres() as postgres:
+    with Postgres(durable=False) as postgres:
         server = Installation(tmp_path / "server", DATABASE_URL=postgres.url)
         server.command("adduser", "ada")
         server.command("migrate", "jobs", "0001")

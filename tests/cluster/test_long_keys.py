@@ -9,6 +9,7 @@ from django.db import models
 
 from pickwise.exchange.storing import MAX_KEY_BYTES
 from pickwise.pools.models import Sample
+from tests.commands import run_commands
 from tests.installation import Installation
 from tests.io.files import picture, write_zip
 from tests.servers import Postgres
@@ -30,9 +31,9 @@ def test_only_the_row_with_too_long_a_key_is_refused(tmp_path):
     with Postgres(durable=False) as postgres:
         pickwise = Installation(tmp_path, DATABASE_URL=postgres.url)
         for pool, source in (("texts", ["answers.csv", "--kind=text"]), ("images", ["images.zip"])):
-            added = pickwise.command("add", pool, *source)
-            assert "at most 2,600 bytes in UTF-8, and this one takes 3,000" in added.stdout + added.stderr
-            rows = csv.DictReader(io.StringIO(pickwise.command("export", pool, "-").stdout))
+            said = run_commands(pickwise, [("add", pool, *source), ("export", pool, "out.csv")])
+            assert "at most 2,600 bytes in UTF-8, and this one takes 3,000" in said
+            rows = csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text("utf-8")))
             labels = {row["key"]: row["label"] for row in rows}
             assert labels == dict.fromkeys(["first", longest, "last"], name if pool == "texts" else "")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands import run_commands
 from tests.installation import Api, Installation, wait_until
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -27,12 +28,13 @@ def rows(text):
 
 def assert_same_exports(now, then):
     """A later release may add columns."""
-    for kind in then.kinds:
-        for name, form in (("export", "csv"), ("history", "history")):
-            now.command("export", kind, path := now.folder / f"{kind}-{name}-now.csv", "--as", form)
-            before = rows((then.folder / f"{kind}-{name}.csv").read_text())
-            after = rows(path.read_text())
-            assert [{column: new[column] for column in old} for old, new in zip(before, after, strict=True)] == before
+    forms = {"export": "csv", "history": "history"}
+    exports = {f"{kind}-{name}": (kind, form) for kind in then.kinds for name, form in forms.items()}
+    run_commands(now, [("export", kind, f"{name}-now.csv", "--as", form) for name, (kind, form) in exports.items()])
+    for name in exports:
+        before = rows((then.folder / f"{name}.csv").read_text())
+        after = rows((now.folder / f"{name}-now.csv").read_text())
+        assert [{column: new[column] for column in old} for old, new in zip(before, after, strict=True)] == before
 
 
 def test_its_home_opens_whole_and_learns_on(pickwise):
@@ -53,8 +55,10 @@ def test_its_home_opens_whole_and_learns_on(pickwise):
 
 
 def test_its_exported_models_predict_as_they_did(pickwise):
+    sources = {kind: kind if kind == "image" else f"{kind}.csv" for kind in pickwise.kinds}
+    run_commands(pickwise, [("predict", f"{kind}-model", sources[kind], f"--output={kind}.now") for kind in sources])
     for kind in pickwise.kinds:
-        now = rows(pickwise.command("predict", f"{kind}-model", kind if kind == "image" else f"{kind}.csv").stdout)
+        now = rows((pickwise.folder / f"{kind}.now").read_text())
         then = rows((pickwise.folder / f"{kind}-predicted.csv").read_text())
         assert len(then) == 120
         for new, old in zip(now, then, strict=True):
