@@ -158,6 +158,19 @@ def test_an_answer_that_an_archived_pool_refused_is_not_saved_when_it_is_restore
     assert list(pool.events.values_list("label__name", flat=True)) == ["dog"]
 
 
+def test_an_answer_outlives_a_lost_csrf_cookie(visit):
+    pool = ranked_pool()
+    page = visit(pool, "label/")
+    page.offline_ok = True
+    shown_key(page)
+    page.context.clear_cookies(name="pickwise_csrf")
+    page.keyboard.press("1")
+    expect(page.locator(".problem")).to_contain_text("Your answers are kept in this browser")
+    page.reload()
+    all_saved(page)
+    assert said(pool) == {"0.png": "cat"}
+
+
 def test_zooming_offline_keeps_the_image_and_sharpens_it_later(visit):
     pool = make_pool(samples={"large.png": png(np.zeros((40, 3000), np.uint8))})
     page = visit(pool, "label/")

@@ -1,13 +1,10 @@
 export class ApiError extends Error {
   /** A status of 0 means that the server wasn't reached. */
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
     this.status = status;
-  }
-
-  /** Whether the server said no, so that asking again is not the cure. */
-  get refused() {
-    return [400, 403, 404].includes(this.status);
+    // The server said no to the request itself, and not to the state of this browser.
+    this.refused = [400, 403, 404].includes(status) && code !== "csrf_failed";
   }
 }
 
@@ -29,7 +26,7 @@ export async function api(method, path, body, { timeout, keepalive } = {}) {
   } catch {
     throw new ApiError(0, "The server can't be reached.");
   }
-  if (response.status === 401 || (response.status === 403 && !csrfToken())) throw new ApiError(401, "You have been signed out.");
-  if (!response.ok) throw new ApiError(response.status, reply.error.message);
+  if (response.status === 401) throw new ApiError(401, "You have been signed out.");
+  if (!response.ok) throw new ApiError(response.status, reply.error.message, reply.error.code);
   return reply;
 }

@@ -157,7 +157,7 @@ export class ReviewQueue extends Queue {
 
   async undo(row) {
     if (row.action === "skip") this.#skipped.delete(row.sample);
-    else await outbox.accepted(outbox.undo(this.channel, [row]));
+    else if (!(await outbox.accepted(outbox.undo(this.channel, [row]))).length) throw new Error("The undo was refused.");
   }
 
   async recent() {
