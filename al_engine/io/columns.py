@@ -12,7 +12,7 @@ from al_engine.errors import InputError
 from al_engine.io import limits, numbers
 from al_engine.io.known import ecotaxa, surveymonkey
 from al_engine.io.labels.rows import EXPORT_COLUMNS, ID_NAME, LABEL_HEADINGS, check_not_feature, is_export, positions
-from al_engine.io.tables import Row, heading, quoted
+from al_engine.io.tables import Row, heading, quoted, stems_from_export
 from al_engine.io.texts import storable
 
 # In an export, these go before a name that could be taken for another column's.
@@ -67,6 +67,11 @@ class Layout:
 def own_name(name: str) -> str:
     """Without what an export put before it."""
     return name.removeprefix(METADATA_PREFIX if name.startswith(METADATA_PREFIX) else VALUES_PREFIX)
+
+
+def unmarked(name: str) -> str:
+    """For a column of the user's own, whose name only looks like one of an export's marks."""
+    return VALUES_PREFIX + name if name.startswith((METADATA_PREFIX, VALUES_PREFIX, FEATURES_FOLLOW)) else name
 
 
 def own_columns(header: list[str]) -> int:
@@ -220,7 +225,7 @@ class Header:
     def _barred(self, label: int | None) -> set[int]:
         """Columns that may give the answer away. An export is known even after its columns were moved about."""
         present = set(self.names)
-        exported = len(present.intersection(EXPORT_COLUMNS)) >= 3 or {"prediction", "confidence"} <= present
+        exported = len(present.intersection(EXPORT_COLUMNS)) >= 3 or stems_from_export(self.names)
         barred = {*NUMBERING_HEADINGS, "label", *(EXPORT_COLUMNS + STATE_COLUMNS if exported else ())}
         found = {place for place, name in enumerate(self.names) if is_id(name) or heading(own_name(name)) in barred}
         found |= {

@@ -127,9 +127,7 @@ def _follows_notes(top: list[Line], first: int, row: int, sounds_like_one: IsHea
     if sounds_like_one(cells):
         return True
     # A row of data may have a word among its numbers, but has numbers above it too.
-    return _heads_numbers(cells, below) and not (
-        _heads_numbers(cells, notes[1:]) and _heads_numbers(notes[0], notes[1:])
-    )
+    return _heads_numbers(cells, below) and not (len(notes) > 2 and _heads_numbers(cells, notes[1:] + below))
 
 
 def _heads_numbers(header: list[str], rows: list[list[str]]) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import headers, labels, limits, sources, tables
-from al_engine.io.columns import METADATA_PREFIX, STATE_COLUMNS, VALUES_PREFIX, Columns, Header, Layout
+from al_engine.io.columns import METADATA_PREFIX, STATE_COLUMNS, VALUES_PREFIX, Columns, Header, Layout, unmarked
 from al_engine.io.delimited import Line
 from al_engine.io.json_records import Item, Records, nested
 from al_engine.io.labels import folders, label_studio
@@ -179,7 +179,9 @@ class SampleTable:
         self._content, self._header = content, _tidied(header[1] if header else [])
         self._header_row = named.header_row or (header[0] if header else None) or None
         table = self._table()
-        self.header = Header(table.columns, list(islice(table.rows, TOP_ROWS)))
+        marked = tables.stems_from_export(table.columns) or (isinstance(content, Records) and content.reshape)
+        names = table.columns if marked else list(map(unmarked, table.columns))
+        self.header = Header(names, list(islice(table.rows, TOP_ROWS)))
         self.encoding, self.header_row, self.remark = table.encoding, table.header_row, table.remark
         self._format = labels.format_of(self.header.names, self.header.top, LabelColumns(text="text"))
         if not self.header.top:

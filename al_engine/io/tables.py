@@ -70,6 +70,11 @@ def heading(cell: str) -> str:
     return "".join(filter(str.isalnum, cell[:1000].casefold())) or cell.strip()
 
 
+def stems_from_export(columns: list[str]) -> bool:
+    """Whether we wrote the table, even if its columns have been moved since."""
+    return "prediction" in columns and "confidence" in columns
+
+
 def is_table(path: Path) -> bool:
     """Whether it is one file to read rows from, and not a folder or an archive of files."""
     if not path.is_file():
@@ -164,7 +169,7 @@ def _table(lines: Iterator[Line], is_header: IsHeader, header_row: int | None, v
         return None
     place, (names, height, export) = found
     header = top[place : place + height]
-    escaped = not verbatim or {"prediction", "confidence"} <= set(names)
+    escaped = not verbatim or stems_from_export(names)
     columns = [unescape(name.strip()) if escaped else name.strip() for name in names]
     while not (verbatim or columns[-1]):
         columns.pop()

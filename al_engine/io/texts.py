@@ -16,9 +16,11 @@ BLOCK = 2**20
 SAMPLE_BYTES = 2**16
 MAX_LINE_CHARACTERS = 8 * limits.MAX_CHARACTERS
 # A few accents fit many code pages alike, and the Western ones are the commonest.
-PRIORS = {"Windows-1252": 1.5, "cp850": 1.5}
-# Any two bytes, such as those of "µm", make a likely character in these languages.
-MIN_CONFIDENCE = {"zh": 0.1, "ja": 0.1, "ko": 0.1}
+HEAD_START = {"Windows-1252": 0.015, "cp850": 0.01}
+# Other scripts fill whole words with bytes beyond ASCII. Without such a run, the "à" of a text is no Cyrillic letter.
+RUN = re.compile(rb"[\x80-\xff]{2}|(?:[\x80-\xff].){3}")
+LATIN = ("cp1252", "cp1250", "cp1254", "cp1257")
+MIN_CONFIDENCE = 1e-5
 
 
 def storable(text: str) -> str:
@@ -55,19 +57,19 @@ def guess_encoding(sample: bytes, among: Sequence[str] = ()) -> str:
         return UTF8
     import chardet  # Slow to import, and most files need no guess.
 
+    among = among or (() if RUN.search(sample) else LATIN)
     era = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB
     guesses = chardet.detect_all(
         sample, True, encoding_era=era, include_encodings=among or None, prefer_superset=True, no_match_encoding=None
     )
-    likely = (
-        guess for guess in guesses if among or guess["confidence"] >= MIN_CONFIDENCE.get(guess["language"] or "", 0)
-    )
-    best = max(
-        likely, default=guesses[0], key=lambda guess: guess["confidence"] * PRIORS.get(guess["encoding"] or "", 1)
-    )
-    if not best["encoding"]:
+    scores = {
+        guess["encoding"]: guess["confidence"] + HEAD_START.get(guess["encoding"], 0)
+        for guess in guesses
+        if guess["encoding"] and guess["confidence"] >= MIN_CONFIDENCE
+    }
+    if not scores:
         raise InputError("The file isn't text in a known encoding. Save it as UTF-8, or name its own with --encoding.")
-    return best["encoding"]
+    return max(scores, key=scores.__getitem__)
 
 
 class TextFile:

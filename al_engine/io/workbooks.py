@@ -14,7 +14,6 @@ from python_calamine import (
     CellError,
     MergedCellsNotSupported,
     SheetVisibleEnum,
-    ZipError,
 )
 
 from al_engine.errors import InputError
@@ -39,7 +38,7 @@ def read_sheets(source: Path | bytes) -> dict[str, list[Line]]:
                 raise InputError(f"The workbook unpacks to over the limit of {limits.MAX_FILE_BYTES:,} bytes.")
             try:
                 return _sheets(file)
-            except ZipError:
+            except CalamineError:
                 return _repacked_sheets(archive)
     except (CalamineError, UnicodeError, *ARCHIVE_ERRORS) as error:
         raise InputError(f"The file can't be read as a workbook: {error}.") from error

@@ -16,12 +16,28 @@ _MOMENT = re.compile(
     r"(?:(\d\d?):(\d\d)(?::(\d\d))?\S*? ?([ap]m)?(?: (?:[+-]\d\d:?\d\d|[A-Z]{1,3}T|UTC))?)?",
     re.IGNORECASE,
 )
-# Months by their first letters, in English, German, French, Spanish, Italian, Portuguese and Dutch.
+# In English, German, French, Spanish, Italian, Portuguese and Dutch. Their first few letters will do.
 _MONTHS = (
-    *("jan|jän|ene|gen", "feb|fév|fev", "mar|mär|mrz|mrt|maa", "apr|avr|abr", "may|mai|mag|mei", "jun|juin|giu"),
-    *("jul|juil|lug", "aug|aoû|ago", "sep|set", "oct|okt|ott|out", "nov", "dec|dez|déc|dic"),
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
 )
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[^\W\d]{{0,7}}"
+_MONTH_NUMBERS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTHS, 1)
+    for name in names.split()
+    for length in (3, 4, 5, 12)
+}
+_MONTH = f"(?P<month>{'|'.join(_MONTH_NUMBERS)})"
 _DAY, _YEAR, _GAP = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<year>\d{4}|\d\d)", r"(?:[-./, ]|de\b|of\b)"
 _WEEKDAY = r"(?:[^\W\d]{2,10}\.?,? )??"
 # 31-Jan-24, Jan 31, 2024, 2024-Jan-31, and Jan-24.
@@ -67,9 +83,7 @@ def _in_digits(text: str) -> str:
     if not (match := next(filter(None, (form.fullmatch(text) for form in _NAMED)), None)):
         return ""
     parts = match.groupdict()
-    month = next(
-        number for number, names in enumerate(_MONTHS, 1) if re.fullmatch(names, parts["month"], re.IGNORECASE)
-    )
+    month = _MONTH_NUMBERS.get(parts["month"].lower(), 0)
     return f"{_year(parts['year'])}-{month}-{parts.get('day', 1)} {parts['time'] or ''}".strip()
 
 

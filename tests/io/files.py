@@ -48,3 +48,13 @@ def workbook(*sheets, merge=None):
     buffer = BytesIO()
     book.save(buffer)
     return buffer.getvalue()
+
+
+def zip_with_names(path, files):
+    """As Windows writes it: with names that are bytes in some code page, and no mark of which."""
+    stand_ins = {name: chr(ord("A") + number) * len(name) for number, name in enumerate(files)}
+    data = write_zip(path, {stand_ins[name]: content for name, content in files.items()}).read_bytes()
+    for name, stand_in in stand_ins.items():
+        data = data.replace(stand_in.encode(), name)
+    path.write_bytes(data)
+    return path

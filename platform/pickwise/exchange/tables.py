@@ -90,6 +90,7 @@ def _remark(pool: Pool, table: SampleTable, layout: Layout, numbering: Numbering
         return ", ".join(map(quoted, names[:NAMES_LISTED])) + more
 
     lacking = [name for name in columns.usual(pool).features or () if name not in layout.features]
+    version = numbering if numbering and numbering.numbers else None
     said = {
         "Sheet": quoted(table.sheet) * (len(table.sheets) > 1),
         "Other sheets, not read": listed([name for name in table.sheets if name != table.sheet]),
@@ -97,12 +98,8 @@ def _remark(pool: Pool, table: SampleTable, layout: Layout, numbering: Numbering
         "Features": listed(list(layout.features)),
         "Features that it lacks, left empty": listed(lacking),
         "Keys": f"row numbers, as in {quoted(numbering.name + ':1')}" if numbering else quoted(layout.name(layout.id)),
-        "Rows that keep their keys": f"those of {quoted(numbering.name)}, of which this is a version"
-        if numbering and numbering.numbers
-        else "",
-        "Samples that it no longer has, which stay in the pool": f"{numbering.lacking:,}"
-        if numbering and numbering.lacking
-        else "",
+        "It is a version of this file, whose rows keep their keys": quoted(version.name) if version else "",
+        "Samples that it no longer has, which stay in the pool": f"{version.lacking or ''}" if version else "",
         "Labels": "none" if layout.label is None else quoted(layout.name(layout.label)),
         "Kept for the export only": listed([name for name in layout.metadata if name not in layout.spare]),
     }
