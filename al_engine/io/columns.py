@@ -11,7 +11,15 @@ import numpy as np
 from al_engine.errors import InputError
 from al_engine.io import limits, numbers
 from al_engine.io.known import ecotaxa, surveymonkey
-from al_engine.io.labels.rows import EXPORT_COLUMNS, ID_NAME, LABEL_HEADINGS, check_not_feature, is_export, positions
+from al_engine.io.labels.rows import (
+    EXPORT_COLUMNS,
+    ID_NAME,
+    IMAGE_NAME,
+    LABEL_HEADINGS,
+    check_not_feature,
+    is_export,
+    positions,
+)
 from al_engine.io.tables import Row, heading, quoted, stems_from_export
 from al_engine.io.texts import storable
 
@@ -139,7 +147,7 @@ class Header:
         cells = {cell.strip() for cell in self._cells(place)}
         return len(cells) == len(self.top) >= 3 and all(map(str.isdigit, cells))
 
-    def holds_prose(self, label: str | None) -> bool:
+    def holds_prose(self, label: str | None, *, is_survey: bool) -> bool:
         """Long names of categories are no prose, and nor are people's names in a table of measurements."""
         rest = [
             place
@@ -149,8 +157,9 @@ class Header:
         wordy = [place for place in rest if not self._is_numeric(place)]
         if len(rest) == len(wordy) == 1 or _first(self.names, ["text"]) is not None:
             return True
-        least = PROSE_BYTES * (2 if len(rest) - len(wordy) >= 4 else 1)
+        least = PROSE_BYTES * (0.5 if is_survey else 2 if len(rest) - len(wordy) >= 4 else 1)
         varied = [place for place in wordy if len(set(cells := self._cells(place))) > min(len(cells) / 3, 50)]
+        varied = [place for place in varied if not all(map(IMAGE_NAME.search, self._cells(place)))]
         return any(heading(self.names[place]) in TEXT_HEADINGS or self._bytes(place) >= least for place in varied)
 
     def _cells(self, place: int) -> list[str]:
@@ -168,8 +177,9 @@ class Header:
             return self.names.index(name)
         if not name:
             return None
-        # A survey's question is enough, if it has only one column.
-        asked = [own for own in self.names if own.startswith(name + surveymonkey.JOINT)]
+        # A survey's question or choice is enough, if it has only one column.
+        joint = surveymonkey.JOINT
+        asked = [own for own in self.names if own.startswith(name + joint) or own.endswith(joint + name)]
         if (found := _first(self.names, [name, VALUES_PREFIX + name, *asked * (len(asked) == 1)])) is None:
             listed = ", ".join(map(quoted, (asked or self.names)[:30]))
             raise InputError(f"There is no column {quoted(name)} to take the {role} from. The columns are {listed}.")

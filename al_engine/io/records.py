@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from al_engine.errors import InputError
-from al_engine.io import headers, labels, limits, sources, tables
+from al_engine.io import headers, known, labels, limits, sources, tables
 from al_engine.io.columns import METADATA_PREFIX, STATE_COLUMNS, VALUES_PREFIX, Columns, Header, Layout, unmarked
 from al_engine.io.delimited import Line
 from al_engine.io.json_records import Item, Records, nested
@@ -100,7 +100,8 @@ def is_tabbed(start: bytes) -> bool:
 def likely_kind(path: Path, columns: Columns | None = None, *, label_last: bool = False) -> str:
     if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
         table = SampleTable(path, columns)
-        return "text" if table.header.holds_prose(_with_label(table, columns, label_last).label) else "table"
+        label = _with_label(table, columns, label_last).label
+        return "text" if table.header.holds_prose(label, is_survey=table.is_survey) else "table"
     texts = False
     for entry in sources.walk(path, encoding=(columns and columns.encoding) or ""):
         if IMAGE_NAME.search(entry.key):
@@ -183,6 +184,7 @@ class SampleTable:
         names = table.columns if marked else list(map(unmarked, table.columns))
         self.header = Header(names, list(islice(table.rows, TOP_ROWS)))
         self.encoding, self.header_row, self.remark = table.encoding, table.header_row, table.remark
+        self.is_survey = table.export in known.SURVEYS
         self._format = labels.format_of(self.header.names, self.header.top, LabelColumns(text="text"))
         if not self.header.top:
             raise InputError(f"It has a header, {tables.quoted(', '.join(table.columns))}, and no rows below it.")

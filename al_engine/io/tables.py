@@ -52,6 +52,8 @@ class Table:
     header_row: int = 0
     encoding: str = ""
     remark: str = ""
+    # The program that wrote it, if its header shows that.
+    export: str = ""
 
 
 class NoHeaderError(InputError):
@@ -190,7 +192,7 @@ def _table(lines: Iterator[Line], is_header: IsHeader, header_row: int | None, v
 
     first, last = header[0][0], header[-1][0]
     where = f"rows {first} to {last}, as {export} writes it" if export else f"row {first}"
-    return Table(columns, rows(), first, remark=f"Header: {where}.")
+    return Table(columns, rows(), first, remark=f"Header: {where}.", export=export)
 
 
 def _record_table(records: Records, is_header: IsHeader) -> Table:

@@ -7,6 +7,7 @@ import random
 from itertools import count
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
@@ -19,7 +20,7 @@ from pickwise.labeling.models import Via
 from pickwise.learning.erasing import erase_sample
 from pickwise.pools.models import Pool
 from tests.exchange.helpers import exported, labels_of
-from tests.factories import make_user
+from tests.factories import make_user, run_jobs
 from tests.io.files import picture, workbook, zip_with_names
 
 pytestmark = pytest.mark.django_db
@@ -250,3 +251,12 @@ def test_rows_that_are_mostly_alike_are_known_by_their_order(add):
     assert "no longer has, which stay in the pool: 1." in said
     assert "60 texts: 60 added" in add("\n".join(["text", *second]))
     assert "60 texts: 60 already in the pool" in add("\n".join(["text", *second]))
+
+
+def test_a_program_may_send_a_tab_separated_txt_file_with_its_encoding(add, api):
+    add("id,text\n1,a\n")
+    file = SimpleUploadedFile("b.txt", "Title\there\nid\ttext\n2\tcafé\n".encode("mac-roman"))
+    sent = {"files": file, "encoding": "mac-roman", "header_row": 2}
+    assert api.post("/api/v1/pools/p/samples/", sent, format="multipart").status_code == 202
+    run_jobs("import")
+    assert [row["text"] for row in rows_of()] == ["a", "café"]

@@ -171,6 +171,14 @@ def test_surveymonkey_gives_every_respondent_under_joined_headings(save, kept):
     assert "SurveyMonkey" in found.remark
 
 
+def test_a_survey_column_is_found_by_either_of_its_headings():
+    found = table(joined([[*row, added] for row, added in zip(MONKEY, ["", "label", "a", "b"], strict=True)]))
+    layout = found.layout("text", Columns(text="Other (please specify)"))
+    assert (layout.text, layout.label) == (5, 9)
+    with pytest.raises(InputError, match="The columns are “Rate these - Price”, “Rate these - Speed”"):
+        found.layout("text", Columns(text="Rate these"))
+
+
 @pytest.mark.parametrize(
     ("header", "names"),
     [

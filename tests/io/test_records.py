@@ -187,6 +187,12 @@ def test_a_folder_gives_a_text_for_each_file_with_its_folder_as_the_label(tmp_pa
             "a.csv",
             "table",
         ),
+        (
+            {"a.csv": "img_file_name,object_id,area\n[t],[t],[f]\nspring_cruise_northern_net_part_1.jpg,1,5\n"},
+            "a.csv",
+            "table",
+        ),
+        ({"a.csv": "RespondentID,Where?,Age\n,Open-Ended Response,Response\n1,The old harbour,30\n"}, "a.csv", "text"),
         ({"a/1.txt": "words"}, ".", "text"),
         ({"boxes/1.txt": "0 1 2", "images/1.png": ""}, ".", "image"),
     ],

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from al_engine.io.known import ecotaxa, qualtrics, surveymonkey
 
 KNOWN_EXPORTS = (ecotaxa, qualtrics, surveymonkey)
+# In these, even short answers in a respondent's own words are what is to be labelled.
+SURVEYS = (qualtrics.TITLE, surveymonkey.TITLE)
 
 
 class Headings(NamedTuple):

@@ -7,6 +7,8 @@ RESPONDENT_ID = re.compile(r"respondent[ _]?id", re.IGNORECASE)
 COLLECTOR_ID = re.compile(r"collector[ _]?id", re.IGNORECASE)
 # What stands below a question of one column.
 PLAIN_ANSWERS = {"response", "open-ended response"}
+# People who code the answers add such a column, and may head it in the second row.
+ADDED = {"label", "code"}
 JOINT = " - "
 
 
@@ -17,7 +19,7 @@ def header(first: list[str], second: list[str], third: list[str]) -> tuple[list[
         return None
     names, question = [], ""
     for name, choice in zip(first, below, strict=True):
-        question = name or question
+        question = name or ("" if choice.lower() in ADDED else question)
         parts = [question if name or choice else "", "" if choice.lower() in PLAIN_ANSWERS else choice]
         names.append(JOINT.join(filter(None, parts)))
     return names, 2
