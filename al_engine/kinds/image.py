@@ -4,7 +4,8 @@ import copy
 import hashlib
 import shutil
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from al_engine.classifier import HEAD_LABELS, Classifier
 from al_engine.data import Labels, Samples
 from al_engine.devices.hardware import Hardware, cpu
 from al_engine.encoding import Encoding, Job
-from al_engine.errors import InputError
+from al_engine.errors import CacheError, InputError
 from al_engine.inputs import Survey
+from al_engine.io.ranges import Display
 from al_engine.io.sources import read_file
 from al_engine.kinds.base import Export, Lesson
 from al_engine.models.encoder import Design, Encoder
@@ -39,6 +41,7 @@ PREPROCESSING = (
     "Turn the image upright, in sRGB. Scale it (bicubic) so that its longer side is {side} pixels. Centre it in a "
     "square of that side, filled with the median colour of its border. al_engine.inputs.preprocess does this."
 )
+DISPLAY_USE = "Give it al_engine.io.ranges.Display.from_json of the `display` in `pickwise-model.json`."
 ONNX_USE = """
 
 `model.onnx`, if it was asked for, takes `pixels` (N by {side} by {side} by 3, uint8) and `size` (N by 2, int32: each
@@ -53,16 +56,16 @@ class Images:
 
     def frozen(self, job: Job, labels: Labels, kept: str | None) -> Encoding:
         """The pretrained backbone, or the sketch that comes before a CNN."""
-        facts = (job.config, Survey(**job.survey), job.hardware)
+        facts, display = (job.config, Survey(**job.survey), job.hardware), _display(job, kept)
         if (model := plan.choose_model(*facts)) != "cnn":
             try:
-                return _frozen(job, plan.design_backbone(model, *facts))
+                return _frozen(job, replace(plan.design_backbone(model, *facts), display=display))
             except WeightsUnavailableError:
                 job.notices.append(
                     f"The weights of {model} could not be downloaded, so a small CNN is trained instead. "
                     "Check the name and the network, or name a folder that holds them."
                 )
-        return _frozen(job, plan.design_cnn(*facts))
+        return _frozen(job, replace(plan.design_cnn(*facts), display=display))
 
     def pace(self, job: Job, encoder: Encoder) -> tuple[int, bool]:
         part = plan.part_size(encoder.design, Survey(**job.survey), job.hardware, encoder.operations)
@@ -107,7 +110,10 @@ class Images:
             design = replace(design, model=f"timm:{TIMM_CONFIG}")
         replace(encoder, design=design, committee=[]).save(path)
         steps = PREPROCESSING.format(side=side)
-        manifest = {"side": side, "preprocessing": steps}
+        manifest: dict[str, Any] = {"side": side, "preprocessing": steps}
+        if design.display.ranges:
+            steps = f"{design.display.describe()} {steps} {DISPLAY_USE}"
+            manifest |= {"preprocessing": steps, "display": asdict(design.display)}
         weights = encoder.network.credit() if isinstance(encoder.network, Backbone) else ""
         use = steps + ONNX_USE.format(side=side)
         return Export("An image classifier", '"image.jpg"', "IMAGES", use, manifest, weights)
@@ -118,6 +124,16 @@ class Images:
         return read_file(item)
 
 
+def _display(job: Job, kept: str | None) -> Display:
+    """The caller's, or else one that is measured along with each survey."""
+    if job.config.display:
+        return job.config.display
+    with suppress(CacheError):
+        if kept and isinstance(last := job.encoder(kept), Encoder) and last.design.display.all_channels:
+            return last.design.display
+    return inputs.measure_display(job.samples)
+
+
 def _frozen(job: Job, design: Design) -> Encoding:
     """Its key follows from its design, so that its features are computed once."""
 
@@ -125,7 +141,7 @@ def _frozen(job: Job, design: Design) -> Encoding:
         with cpu().seeded(0):
             return Encoder.of(design, design.build(pretrained=True, progress=job.progress), job.hardware)
 
-    return job.encoding(hashlib.sha256(repr(design).encode()).hexdigest()[:16], make)
+    return job.encoding(hashlib.sha256(repr(design).encode()).hexdigest()[:16] + design.display.key, make)
 
 
 def _small_cnn(job: Job, design: Design, labels: Labels) -> Lesson:

@@ -16,6 +16,7 @@ from al_engine.data import Progress, unreported
 from al_engine.devices.fallback import finite, infer
 from al_engine.devices.hardware import Hardware
 from al_engine.inputs import Pixels
+from al_engine.io.ranges import OWN_RANGE, Display
 from al_engine.models import sketch
 from al_engine.models.cnn import MEMBER_DROPOUT, Cnn
 from al_engine.models.pretrained import Backbone
@@ -43,6 +44,8 @@ class Design:
     dropout: float = 0
     # Out of the repr, which is the key of frozen features.
     activation: str = field(default="relu", repr=False)
+    # How deep images become pixels. It adds its own part to that key.
+    display: Display = field(default=OWN_RANGE, repr=False)
 
     def build(self, *, pretrained: bool, progress: Progress = unreported) -> Network | None:
         if self.model != "cnn":
@@ -97,7 +100,8 @@ class Encoder:
     def load(cls, path: Path, hardware: Hardware, *, model: str | None = None) -> Self:
         """`model` says where the network's description is now, if that has moved."""
         arrays, facts = load_arrays(path)
-        design = Design(**facts["design"] | ({"model": model} if model else {}))
+        display = Display.from_json(facts["design"].get("display"))
+        design = Design(**facts["design"] | {"display": display} | ({"model": model} if model else {}))
         with torch.random.fork_rng([]):
             network = design.build(pretrained=False)
         if network:
@@ -117,7 +121,7 @@ class Encoder:
 
     @property
     def reader(self) -> Pixels:
-        return Pixels(self.design.side)
+        return Pixels(self.design.side, self.design.display)
 
     @property
     def blocks(self) -> dict[str, int]:

@@ -113,8 +113,8 @@ def design_cnn(config: Config, survey: Survey, hardware: Hardware) -> Design:
 
 def grow_cnn(design: Design, config: Config, hardware: Hardware, *, coloured: bool) -> Design:
     tier, activation = tier_of(hardware), config.recipe.activation or "relu"
-    dropout = tier.cnn_dropout if config.dropout is None else config.dropout
-    return Design("cnn", design.side, design.side, 3 if coloured else 1, tier.cnn_filters, dropout, activation)
+    dropout, channels = tier.cnn_dropout if config.dropout is None else config.dropout, 3 if coloured else 1
+    return Design("cnn", design.side, design.side, channels, tier.cnn_filters, dropout, activation, design.display)
 
 
 def design_backbone(model: str, config: Config, survey: Survey, hardware: Hardware) -> Design:

@@ -35,7 +35,7 @@ def main() -> None:
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Reports quote users' text, which the locale's own encoding may lack.
-        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, newline="\n")
     # Bulk work makes many small objects and no cycles, and the default spends a quarter of its time looking for some.
     gc.set_threshold(50_000)
     try:
