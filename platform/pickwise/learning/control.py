@@ -16,6 +16,7 @@ from pickwise.pools import batches, pools
 from pickwise.pools.locking import locked
 from pickwise.pools.models import Pool
 
+MODEL_NAME = r"(hf[-_]hub:)?([\w-][\w.-]*/)?[\w-][\w.-]*(@\w[\w.-]*(/\w[\w.-]*)*)?|"
 ENGINE_JOBS = ("train", "refresh")
 # A job that was under way may write some more files before it learns that its pool is gone.
 STRAGGLERS_SECONDS = 120
@@ -25,7 +26,7 @@ MAX_SAMPLES_REMOVED_IN_REQUEST = 20_000
 def check_model(model: str) -> None:
     """Pages and the API may name a folder of weights only where an admin has let the server read."""
     name = model.partition(":")[2]
-    if re.fullmatch(r"(hf[-_]hub:)?([\w-][\w.-]*/)?[\w-][\w.-]*|", name) and not os.path.lexists(name):
+    if re.fullmatch(MODEL_NAME, name) and not any(map(os.path.lexists, (name, name.partition("@")[0]))):
         return
     if not any(Path(name).resolve().is_relative_to(folder) for folder in settings.IMPORT_FOLDERS):
         raise InputError(f"{name!r} is neither a model's name nor a folder inside PICKWISE_IMPORT_FOLDERS.")
