@@ -55,6 +55,7 @@ def test_every_route_names_it_until_it_is_added_again(harm, empty, source, api):
     assert (pictures(archive), len(archive.namelist())) == (list(FILES.values()), 4)
 
 
+@pytest.mark.django_db(transaction=True)
 def test_the_command_fails_and_keeps_the_last_whole_export(empty, source, tmp_path):
     call_command(export.Command(), "empty", str(whole := tmp_path / "out.zip"))
     storage.delete(empty.samples.get(key="cat/1.png").file)
