@@ -46,6 +46,6 @@ export function keepLive(updated = new Date()) {
     if (document.hidden) return keepLive(updated);
     const why = await refresh().catch(() => "The server can't be reached.");
     showStale(why, updated);
-    keepLive(why ? updated : new Date());
+    if (document.querySelector("[data-live]")) keepLive(why ? updated : new Date());
   }, LIVE_MS);
 }
