@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from pickwise.labeling import auditing, evidence
+from pickwise.labeling import auditing, evidence, validating
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
 from pickwise.learning.control import configure
@@ -250,3 +250,12 @@ def test_counts_of_labels_confirmed_in_bulk_give_way_to_an_audit_that_contradict
     scene.audit()
     assert not scene.estimate()["counted"]
     scene.assert_true()
+
+
+def test_tune_compares_recipes_on_evidence_alone(scene):
+    confirm_on_browse(scene)
+    assert len(validating.of_pool(scene.pool).labels.ids) == 0
+    served = scene.api.post(POOL + "next/", {"count": SIZE, "validation_only": True}).json()["samples"]
+    scene.send(scene.api, "labels/", [{"sample": each["id"], "label": truth(each["key"])} for each in served])
+    labels = validating.of_pool(scene.pool).labels
+    assert (len(labels.ids), labels.count_classes()) == (300, 2)

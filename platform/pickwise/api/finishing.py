@@ -101,6 +101,7 @@ class CertificationSerializer(serializers.ModelSerializer[Certification]):
         if instance.state != Certification.State.CHECKING:
             return {**found, "checks": total, "warnings": (instance.report or {}).get("warnings", [])}
         checks = Checks(Classes(instance.pool))
+        total["deleted"] = len(instance.places) - len(checks)
         return {
             **found,
             "checks": total | checks.counts(),

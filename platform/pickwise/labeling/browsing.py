@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from al_engine.data import Ids
 from al_engine.errors import InputError
 from pickwise import bulk
+from pickwise.accounts.users import find_user
 from pickwise.labeling import evidence
 from pickwise.labeling.guesses import Guesses
 from pickwise.labeling.models import Action, Answer, Event
@@ -126,7 +127,7 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
     if wanted.key:
         samples = samples.filter(key__icontains=wanted.key)
     if wanted.annotator:
-        answers = Answer.objects.filter(pool=classes.pool, user__username=wanted.annotator).exclude(action=Action.SKIP)
+        answers = Answer.objects.filter(pool=classes.pool, user=find_user(wanted.annotator)).exclude(action=Action.SKIP)
         credited = Event.objects.filter(pool=classes.pool, credit=wanted.annotator)
         samples = samples.filter(Q(pk__in=answers.values("sample")) | Q(pk__in=credited.values("sample")))
     for condition in filter(None, wanted.metadata):

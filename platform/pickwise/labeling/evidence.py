@@ -1,7 +1,7 @@
 """Which labels count as evidence about the model. No other module decides that.
 
 A label is evidence if
-- its sample was drawn at random: an audit sample, or a check;
+- its sample was drawn at random: an audit sample, a check, or one of Tune's validation samples;
 - it was given unaided, which its event records: no guess was in view, and it can't be a copy of one;
 - it was chosen from classes that still tell today's apart; and
 - the model hasn't learnt it, which `Reserve.unlearnt_by` says.
@@ -34,6 +34,7 @@ Rows = QuerySet[Sample, tuple[int, int]]
 # Beyond any sample's id: an exported model can guess about samples that are added later.
 EVERY_SAMPLE = 2**62
 HISTORIES_BATCH_SIZE = 50
+MAY_BE_ASKED_AGAIN = [*MAY_HAVE_A_LABEL, Status.REVIEW]
 
 
 def reserve(pool: Pool) -> QuerySet[Sample]:
@@ -56,6 +57,10 @@ def kept_from_guess_filters(pool: Pool) -> Ids:
     blind = Q(role=Role.AUDIT) | Q(status=Status.OPEN) if pool.audit_percent else Q(role=Role.AUDIT)
     ids: Ids = bulk.integer_columns(reserve(pool).filter(blind), "pk")[0]
     return ids
+
+
+def kept_from_grid(pool: Pool) -> Ids:
+    return np.concatenate([bulk.integer_columns(reserve(pool), "pk")[0], np.array(pool.check_ids, np.int64)])
 
 
 def note_guesses_left(pool: Pool, through: int) -> None:
@@ -133,8 +138,12 @@ class Evidence:
         return Reserve(ids, drawn > 0, labels, asked, holdouts, latest)
 
     def audits_to_ask_again(self, user_id: int = 0) -> Iterator[Sample]:
-        """The reserve's answered samples that have no evidence, and that the user hasn't skipped, in its order."""
-        for sample, found in self._with_findings(_doubted_in_reserve(self.pool.pk, self.pool.reserve, *self._doubts)):
+        """In the reserve's order."""
+        return self.to_ask_again(_doubted_in_reserve(self.pool.pk, self.pool.reserve, *self._doubts), user_id)
+
+    def to_ask_again(self, ids_and_draws: Iterable[tuple[int, int]], user_id: int) -> Iterator[Sample]:
+        """Those of some answered samples that have no evidence, and that the user hasn't skipped."""
+        for sample, found in self._with_findings(ids_and_draws):
             if found.verdict.status == Status.OPEN and user_id not in found.entries.answers:
                 yield sample
 
@@ -224,7 +233,7 @@ def _doubted(samples: QuerySet[Sample], people: int, imports: int, retired: Sequ
     """
     outdated = Q(sequence__lte=imports) | Q(sequence__lte=people) & (Q(source=Source.HUMAN) | Q(via=Via.REVIEW))
     doubts = Event.objects.filter(Q(unaided=False) | outdated | Q(label__in=retired), sample=OuterRef("pk"))
-    return samples.filter(Exists(doubts), status__in=(*MAY_HAVE_A_LABEL, Status.REVIEW))
+    return samples.filter(Exists(doubts), status__in=MAY_BE_ASKED_AGAIN)
 
 
 @prepared

@@ -11,7 +11,7 @@ from al_engine.data import Ids
 from al_engine.errors import InputError
 from pickwise import bulk
 from pickwise.accounts.models import User
-from pickwise.labeling import leasing, rankings, serving
+from pickwise.labeling import evidence, leasing, rankings, serving
 from pickwise.labeling.models import Lease, Ranking
 from pickwise.pools.classes import Classes
 from pickwise.pools.locking import locked
@@ -72,5 +72,4 @@ def _unanswered(classes: Classes, ranking: Ranking | None) -> rankings.Best:
     pool = classes.pool
     best = rankings.best(rankings.predictions(pool, ranking), classes)
     (answered,) = bulk.integer_columns(pool.samples.filter(status__in=NOT_OPEN), "pk")
-    (reserved,) = bulk.integer_columns(pool.samples.filter(status=Sample.Status.OPEN, draw__lt=pool.reserve), "pk")
-    return best.without(np.concatenate([answered, reserved]))
+    return best.without(np.concatenate([answered, evidence.kept_from_grid(pool)]))

@@ -21,7 +21,8 @@ UNDONE = "You took back your answer."
 _WHY_AGAIN = "Its label may have followed a guess, or older classes, so it needs a fresh one."
 AUDIT_AGAIN = f"Chosen at random to measure the model. {_WHY_AGAIN}"
 CHECK_AGAIN = f"A random check of the model. {_WHY_AGAIN}"
-ASKED_AGAIN = (AUDIT_AGAIN, CHECK_AGAIN)
+VALIDATION_AGAIN = f"Chosen at random to compare ways of training. {_WHY_AGAIN}"
+ASKED_AGAIN = (AUDIT_AGAIN, CHECK_AGAIN, VALIDATION_AGAIN)
 
 
 class Served(NamedTuple):

@@ -12,7 +12,7 @@ from django.utils import timezone
 from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.labeling import leasing
-from pickwise.labeling.evidence import Evidence
+from pickwise.labeling.evidence import MAY_BE_ASKED_AGAIN, Evidence
 from pickwise.labeling.models import Lease
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import UNANSWERED, WANTED, Pool, Sample
@@ -63,6 +63,13 @@ class Offers:
         each = [_reserved.lazily(*self._asker, status.value, self.pool.reserve) for status in statuses]
         again = self._free(self._evidence.audits_to_ask_again(self._asker[1]))
         yield from heapq.merge(*each, again, key=lambda sample: sample.draw)
+
+    def lacking_evidence(self, ids: Sequence[int]) -> Iterator[Sample]:
+        """Of those samples, in rising order of draw."""
+        unanswered = _available(*self._asker).filter(pk__in=ids, status__in=UNANSWERED).order_by("draw")
+        answered = Sample.objects.filter(pk__in=ids, status__in=MAY_BE_ASKED_AGAIN).order_by("draw")
+        again = self._free(self._evidence.to_ask_again(answered.values_list("pk", "draw"), self._asker[1]))
+        return heapq.merge(unanswered, again, key=lambda sample: sample.draw)
 
     def has_room(self, sample: Sample) -> bool:
         """If it hasn't, and is offered even so, it is being asked about again."""

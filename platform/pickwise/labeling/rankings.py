@@ -1,4 +1,4 @@
-"""Publishing a ranking, and reading its whole-pool predictions without the engine."""
+"""Publishing a ranking, and reading its whole-pool predictions without the engine. To show them, use `guesses`."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -97,8 +97,7 @@ def best(scores: data.Predictions | None, classes: Classes) -> Best:
     if scores is None:
         return Best(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
     chosen = classes.after_merges(scores.classes[:, 0])
-    found = Best(np.asarray(scores.ids), chosen, np.asarray(scores.probabilities[:, 0]))
-    return found.without(classes.pool.check_ids) if classes.pool.check_ids else found
+    return Best(np.asarray(scores.ids), chosen, np.asarray(scores.probabilities[:, 0]))
 
 
 def guesses(scores: data.Predictions | None, classes: Classes, sample_ids: Sequence[int]) -> list[list[Guess]]:
@@ -106,7 +105,7 @@ def guesses(scores: data.Predictions | None, classes: Classes, sample_ids: Seque
     if scores is None or not len(scores.ids):
         return [[] for _ in sample_ids]
     rows = np.searchsorted(scores.ids, sample_ids).clip(max=len(scores.ids) - 1)
-    found = ((scores.ids[rows] == sample_ids) & ~np.isin(sample_ids, classes.pool.check_ids)).tolist()
+    found = (scores.ids[rows] == sample_ids).tolist()
     return [
         _after_merges(classes, class_ids, probabilities) if scored else []
         for scored, class_ids, probabilities in zip(

@@ -36,13 +36,13 @@ def next_samples(
         held = _still_held(offers, user)
         held_ids = {item.sample.pk for item in held}
         waiting = (sample for sample in offers.audits() if sample.pk not in held_ids)
-        audits = (Served(sample, AUDIT if offers.has_room(sample) else leasing.AUDIT_AGAIN) for sample in waiting)
+        audits = (_blind(offers, sample, AUDIT, leasing.AUDIT_AGAIN) for sample in waiting)
         if audit_only:
             offered = chain((item for item in held if item.sample.role == Sample.Role.AUDIT), audits)
         elif validation_only:
-            drawn = validating.next_in_line(pool, leasing.with_room(pool, user, Sample.objects.all()), leased=held_ids)
+            drawn = validating.next_in_line(offers, leased=held_ids)
             own = (item for item in held if item.sample.role == Sample.Role.VALIDATION)
-            offered = chain(own, (Served(sample, validating.REASON) for sample in drawn))
+            offered = chain(own, (_blind(offers, s, validating.REASON, leasing.VALIDATION_AGAIN) for s in drawn))
         else:
             others = _unlike(held, _in_order(offers, ranking, count), by=_content)
             if kinds.of(pool).asks_about_copies:
@@ -59,6 +59,10 @@ def next_samples(
     return served
 
 
+def _blind(offers: Offers, sample: Sample, reason: str, reason_again: str) -> Served:
+    return Served(sample, reason if offers.has_room(sample) else reason_again)
+
+
 def _still_held(offers: Offers, user: User) -> list[Served]:
     leases = [own for own in leasing.held_by(offers.pool.pk, user.pk) if not own.in_grid]
     if not leases:
@@ -66,7 +70,7 @@ def _still_held(offers: Offers, user: User) -> list[Served]:
     leases.sort(key=lambda own: (own.reason not in (PICKED_OUT, leasing.UNDONE), own.pk))
     samples = offers.still_wanted([own.sample_id for own in leases])
     if again := [own.sample_id for own in leases if own.reason in leasing.ASKED_AGAIN]:
-        samples |= Sample.objects.filter(role__in=(Sample.Role.AUDIT, Sample.Role.CHECK)).in_bulk(again)
+        samples |= Sample.objects.exclude(role=Sample.Role.TRAIN).in_bulk(again)
     return [
         Served(samples[own.sample_id], own.reason, own.ranking_version) for own in leases if own.sample_id in samples
     ]
@@ -74,8 +78,7 @@ def _still_held(offers: Offers, user: User) -> list[Served]:
 
 def _in_order(offers: Offers, ranking: Ranking | None, count: int) -> Iterator[Served]:
     if offers.pool.checking:
-        for sample in offers.checks():
-            yield Served(sample, CHECK if offers.has_room(sample) else leasing.CHECK_AGAIN)
+        yield from (_blind(offers, sample, CHECK, leasing.CHECK_AGAIN) for sample in offers.checks())
     if offers.pool.overlap > 1:
         yield from (Served(sample, SECOND_OPINION) for sample in offers.half_done())
     if ranking:

@@ -1,20 +1,22 @@
 """Validation samples, on which Tune compares recipes: those that follow the audit's reserve in the random order.
 
-All of such a run is a random sample of the pool, however each came by its label. None is ever an audit sample.
+All of such a run is a random sample of the pool, and its labels count if they are evidence. None is an audit sample.
 """
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import BigIntegerField, Case, Q, QuerySet, When
+from django.db.models import QuerySet
 
 from al_engine.assurance.estimates import usable_prefix
 from al_engine.data import Labels
 from al_engine.tuning import LEAST_VALIDATION
-from pickwise import bulk
+from pickwise.labeling.evidence import Evidence
+from pickwise.labeling.offering import Offers
 from pickwise.labeling.rankings import NO_CLASS
-from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, UNANSWERED, Pool, Sample
+from pickwise.pools.classes import Classes
+from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, Pool, Sample
 
 REASON = "Chosen at random to compare ways of training, so it has no suggestion."
 # The run is this share of the labels, within bounds. The lower one leaves room for some to be skipped.
@@ -35,9 +37,10 @@ class Validation:
 
 
 def of_pool(pool: Pool) -> Validation:
-    known = Q(role__in=LEARNT_FROM, status__in=MAY_HAVE_A_LABEL, label__isnull=False)
-    label = Case(When(known, then="label_id"), default=NO_CLASS, output_field=BigIntegerField())
-    ids, classes = bulk.integer_columns(_run(pool), "pk", label)
+    run = list(_run(pool).values_list("pk", "draw", "role"))
+    found = Evidence(Classes(pool)).of({pk: draw for pk, draw, role in run if role in LEARNT_FROM})
+    ids = np.array([pk for pk, _, _ in run], np.int64)
+    classes = np.array([(pk in found and found[pk].verdict.label_id) or NO_CLASS for pk, _, _ in run], np.int64)
     labelled = classes != NO_CLASS
     # Labels beyond a long gap are there because a strategy or an import chose them.
     used = labelled & (np.arange(len(ids)) < usable_prefix(labelled))
@@ -50,11 +53,11 @@ def record(ids: Collection[int]) -> None:
     Sample.objects.filter(pk__in=ids, role=Sample.Role.TRAIN).update(role=Sample.Role.VALIDATION)
 
 
-def next_in_line(pool: Pool, available: QuerySet[Sample], *, leased: Collection[int]) -> Iterator[Sample]:
+def next_in_line(offers: Offers, *, leased: Collection[int]) -> Iterator[Sample]:
     """Gives each its role as it is taken. Needs the pool's lock."""
-    run = list(_run(pool).values_list("pk", flat=True))
-    waiting = available.filter(pk__in=run, status__in=UNANSWERED, role__in=LEARNT_FROM)
-    for sample in waiting.order_by("draw"):
+    for sample in offers.lacking_evidence(
+        list(_run(offers.pool).filter(role__in=LEARNT_FROM).values_list("pk", flat=True))
+    ):
         if sample.pk not in leased:
             record([sample.pk])
             sample.role = Sample.Role.VALIDATION

@@ -26,6 +26,9 @@ class Checks:
         self._unusable = {pk for pk, _, status, _ in rows if status == Status.UNUSABLE}
         self._labels = {pk: label for pk, _, status, label in rows if status == Status.DONE}
 
+    def __len__(self) -> int:
+        return len(self._findings)
+
     def said(self, sample_id: int, predicted: int) -> int:
         """The class that people gave, or NO_CLASS. A label that isn't evidence can count against the model only."""
         found = self._findings.get(sample_id)

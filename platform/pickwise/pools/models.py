@@ -1,6 +1,4 @@
-import hashlib
 import secrets
-import unicodedata
 from functools import cached_property
 
 from django.conf import settings
@@ -122,7 +120,7 @@ class Pool(models.Model):
 
     @cached_property
     def check_ids(self) -> list[int]:
-        """The samples whose predictions nobody may see."""
+        """Those of the certification that is under way."""
         return list(self.samples.filter(role=Sample.Role.CHECK).values_list("pk", flat=True)) if self.checking else []
 
     def answers_needed(self, draw: int) -> int:
@@ -302,10 +300,6 @@ class Erased(models.Model):
 
     def __str__(self) -> str:
         return self.fingerprint
-
-    @staticmethod
-    def fingerprint_of(key: str, digest: str) -> str:
-        return hashlib.sha256(f"{digest}{unicodedata.normalize('NFC', key)}".encode()).hexdigest()
 
 
 LEARNT_FROM = [Sample.Role.TRAIN, Sample.Role.VALIDATION]

@@ -25,7 +25,9 @@ def fill_in(apps: Any, schema_editor: Any) -> None:
 
 
 def _mark_unaided(pool: Any, first_guess: Any) -> None:
-    random = pool.events.filter(Q(sample__draw__lt=pool.reserve) | Q(sample__role="check"))
+    imports = pool.events.filter(source="imported", undoes=None).exclude(via="copy")
+    (imports.filter(created_at__lt=first_guess) if first_guess else imports).update(unaided=True)
+    random = pool.events.filter(Q(sample__draw__lt=pool.reserve) | Q(sample__role__in=("check", "validation")))
     unaided = []
     for _, history in groupby(random.select_related("sample").order_by("sample", "sequence"), lambda e: e.sample_id):
         answers: dict[int, Any] = {}
