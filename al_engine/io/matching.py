@@ -228,7 +228,7 @@ class ClassMatcher:
             return self.match(listed[0])
         parts = listed or [part for part in SEPARATORS.split(text[:LONGEST_PATH]) if part.strip()]
         # Commas and the like also stand inside names, so with those every part must be a class.
-        enough = any if ";" in text or "|" in text else all
+        enough = any if any(sign in text for sign in ";|#") else all
         if listed or (len(parts) > 1 and enough(map(self._candidates, parts))):
             raise InputError(f"It gives several classes ({', '.join(map(quoted, parts[:5]))}), and a sample has one.")
         return None

@@ -92,6 +92,15 @@ def test_a_doccano_id_chooses_among_equal_texts(db, file):
     assert (labels_of(pool), len(noted(report))) == ({"2": "cat"}, 2)
 
 
+def test_another_tools_row_number_does_not_pass_for_a_key(db, file):
+    pool = make_pool(kind="text", model="auto", samples=0)
+    add_source(pool=pool, source=file("id,text\n1,late\n2,kind\n3,cleen\n4,kind"))
+    source = file("id,text,label\n1,kind,cat\n3,clean,dog\n4,kind,dog")
+    assert "Its text is that of the sample “2”" in noted(ingest(pool, source))["row 2"]
+    assert labels_of(pool) == {"3": "dog", "4": "dog"}
+    assert counted(ingest(pool, source, key_column="id")) == {"added": 1, "unchanged": 2}
+
+
 def task(number, *annotations, **data):
     given = [{"result": [{"from_name": name, "value": value} for name, value in a.items()]} for a in annotations]
     return {"id": number, "data": {"text": TEXTS[number], **data}, "annotations": given}
@@ -214,3 +223,10 @@ def test_an_ecotaxa_table_added_as_rows_gives_only_its_validated_labels(db, file
     add_source(pool=pool, source=file("\n".join(map("\t".join, zip(lines, ["object_area", "5", "6"], strict=True)))))
     assert labels_of(pool) == {"0": "egg"}
     assert not any("annotation" in name for name in pool.columns["features"])
+
+
+def test_an_ecotaxa_status_holds_however_its_columns_are_written(pool, file):
+    table = ecotaxa("date", (0, "validated", "cat \t"), (1, "predicted", "dog\t"))
+    assert counted(ingest(pool, file(table.replace("_", " ").title()))) == {"added": 1, "model": 1}
+    renamed = file(table.replace("object_annotation_category", "taxon"))
+    assert counted(ingest(pool, renamed, label_column="taxon")) == {"unchanged": 1, "model": 1}

@@ -65,7 +65,7 @@ def test_classes_that_the_pool_has_stay_apart(bring):
 
 
 def test_two_classes_in_one_cell_make_no_third(bring):
-    assert bring("label", ["late#rude", "Late", "rude"])[0] == [None, "Late", "rude"]
+    assert bring("label", ["late#rude", "Late", "C#"])[0] == [None, "Late", "C#"]
 
 
 EXPORT = "label,source,prediction,confidence"

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from posixpath import dirname, join, normpath
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from al_engine.io.known.ecotaxa import ANNOTATION as ANNOTATION
 from al_engine.io.labels.lineages import STEP, Lineage, path_names
 from al_engine.io.labels.plain import Meanings, Plain
 from al_engine.io.labels.rows import Columns, Doubt, LabelRow, Meaning, cell, only_position, positions
+from al_engine.io.matching import tidy
 from al_engine.io.sources import Entry
-from al_engine.io.tables import Row, Table, quoted
+from al_engine.io.tables import Row, Table, heading, quoted
 
 TABLE_NAME = re.compile(r"(^|/)ecotaxa[^/]*\.tsv$", re.IGNORECASE)
 FILE = "img_file_name"
@@ -54,7 +56,9 @@ class EcoTaxa(Plain):
         return only_position(self.header, found, "label")
 
     def meanings(self, rows: Iterable[Row], label: int) -> Meanings:
-        if not self.header[label].lower().startswith(ANNOTATION):
+        # The status says nothing of a column that the user put beside EcoTaxa's own.
+        renamed = self.own_label() is None and positions(self.header, [STATUS])
+        if not (renamed or heading(self.header[label]).startswith(heading(ANNOTATION))):
             return super().meanings(rows, label)
         found = list(self.annotations(rows, label))
         names = _Names({taxon for _, _, taxon in found}, self.classes)
@@ -67,9 +71,9 @@ class EcoTaxa(Plain):
         about = (CATEGORY + "_id", ANNOTATION + "hierarchy", ANNOTATION + "parent_category")
         taxon_id, hierarchy, parent = (positions(self.header, [name]) if own else [] for name in about)
         for row in rows:
-            name = "" if label is None or [label] == taxon_id else row.cells[label]
-            above = [step.strip() for step in cell(row.cells, hierarchy).split(">")][-DEEPEST:-1]
-            lineage = (*filter(None, above or [cell(row.cells, parent)]), name) if name.strip() else ()
+            name = "" if label is None or [label] == taxon_id else row.cells[label].strip()
+            above = cell(row.cells, hierarchy).split(">")[-DEEPEST:-1]
+            lineage = _tidied((*(above or [cell(row.cells, parent)]), name)) if name else ()
             doubt = DOUBTS.get(cell(row.cells, status).lower(), "unconfirmed")
             yield (
                 row,
@@ -80,6 +84,11 @@ class EcoTaxa(Plain):
     def rows(self, rows: Iterator[Row]) -> Iterator[LabelRow]:
         keys = _Keys(self.header, "", self.columns.key)
         return (keys.label_row(row, meaning) for row, meaning in self.meanings(rows, self.label_place()))
+
+
+@lru_cache(maxsize=10_000)
+def _tidied(steps: Lineage) -> Lineage:
+    return tuple(filter(None, map(tidy, steps)))
 
 
 class _Names:

@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from posixpath import dirname, join
 
 from al_engine.errors import InputError
 from al_engine.io import tables
 from al_engine.io.labels.plain import Meanings, Plain
-from al_engine.io.labels.rows import Columns, LabelRow, Meaning
+from al_engine.io.labels.rows import Columns, LabelRow, Meaning, positions
 from al_engine.io.renaming import ROBOFLOW_NAME
 from al_engine.io.sources import Entry
 from al_engine.io.tables import Row, quoted
 
 TABLE_NAME = "_classes.csv"
+TICKS = {"0": False, "0.0": False, "1": True, "1.0": True}
 NO_CLASS = "Unlabeled"
 
 
@@ -22,34 +24,37 @@ class Roboflow(Plain):
     def has_header(self) -> bool:
         columns = self.columns
         for_images = not (columns.text or columns.features or columns.label)
-        return for_images and len(self.header) > 1 and self.header[0].strip() == "filename"
+        return for_images and len(self.header) > 1 and len(positions(self.header, ["filename"])) == 1
 
     def recognises(self, top: list[Row]) -> bool:
-        if not (self.has_header() and top and all(map(_is_ticked, top[:3]))):
+        if not self.has_header() or 2 * sum(None not in self._ticks(row).values() for row in top) <= len(top):
             return False
         # Otherwise `filename,target,fold` would be two classes.
-        renamed = any(ROBOFLOW_NAME.search(row.cells[0]) for row in top)
+        renamed = any(ROBOFLOW_NAME.search(row.cells[self._file]) for row in top)
         return renamed or (len(self.header) > 2 and not self.columns.labels_in(self.header))
 
     def label_place(self) -> int:
-        return 1
+        return int(not self._file)
 
     def remark(self) -> str:
         return "An export of Roboflow. Labels: the columns that hold a 1."
 
     def meanings(self, rows: Iterable[Row], label: int) -> Meanings:
         for row in rows:
-            ticks = zip(self.header[1:], row.cells[1:], strict=True)
-            names = [name for name, tick in ticks if tick.strip() == "1" and name != NO_CLASS]
-            problem = "" if _is_ticked(row) else "Each class's column must hold 0 or 1."
+            ticks = self._ticks(row)
+            names = [self.header[place] for place, tick in ticks.items() if tick and self.header[place] != NO_CLASS]
+            problem = "Each class's column must hold 0 or 1." * (None in ticks.values())
             yield row, Meaning(json.dumps(names) if len(names) > 1 else "".join(names), problem=problem, exact=True)
 
     def keyed(self, rows: Iterator[Row]) -> tuple[int, Iterator[Row]]:
-        return 0, rows
+        return self._file, rows
 
+    @cached_property
+    def _file(self) -> int:
+        return positions(self.header, ["filename"])[0]
 
-def _is_ticked(row: Row) -> bool:
-    return all(cell.strip() in ("0", "1") for cell in row.cells[1:])
+    def _ticks(self, row: Row) -> dict[int, bool | None]:
+        return {place: TICKS.get(cell.strip()) for place, cell in enumerate(row.cells) if place != self._file}
 
 
 def is_table(key: str) -> bool:

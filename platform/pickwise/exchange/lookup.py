@@ -1,7 +1,7 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from django.db.models import Count, Min
+from django.db.models import Count, Min, QuerySet
 
 from al_engine.errors import InputError
 from al_engine.io.records import text_digest
@@ -10,6 +10,12 @@ from al_engine.io.texts import UNSTORABLE
 from pickwise.pools.keys import LooseKeys
 from pickwise.pools.models import Pool, Sample
 from pickwise.pools.samples import ids_by_key
+from pickwise.prepared import prepared
+
+
+@prepared
+def _digests_of(ids: Sequence[int]) -> QuerySet[Sample, tuple[int, str]]:
+    return Sample.objects.filter(pk__in=ids).values_list("pk", "digest")
 
 
 class SampleFinder:
@@ -19,6 +25,7 @@ class SampleFinder:
         self._pool, self._prefix, self._loose = pool, prefix, LooseKeys(pool, among, prefix)
         self._expected: dict[str, int] = {}
         self._by_digest: dict[str, tuple[int, str, int]] = {}
+        self._odd: dict[tuple[str, str], str] = {}
 
     def expect(self, spellings: Iterable[str]) -> None:
         """Look up those that will be asked for next, in place of the last."""
@@ -27,7 +34,16 @@ class SampleFinder:
 
     def expect_texts(self, texts: Iterable[tuple[str, str]]) -> None:
         """The same for pairs of a key and a text, after `expect`."""
-        digests = {text_digest(text) for key, text in texts if key not in self._expected}
+        digests, numbered = set(), []
+        for key, text in texts:
+            if key not in self._expected:
+                digests.add(text_digest(text))
+            elif key.isdigit() and text.strip():
+                numbered.append((key, text, text_digest(text)))
+        # Any tool numbers its rows, so a number may be a sample's key by chance.
+        held = dict(_digests_of([self._expected[key] for key, _, _ in numbered])) if numbered else {}
+        self._odd = {(key, text): own for key, text, own in numbered if held.get(self._expected[key]) != own}
+        digests.update(self._odd.values())
         # Grouped by the pool too, or SQLite may scan its index and not that of the digests.
         found = Sample.objects.filter(digest__in=digests).values_list("digest", "pool")
         groups = found.annotate(Count("pk"), Min("key"), Min("pk"))
@@ -38,6 +54,11 @@ class SampleFinder:
     ) -> tuple[str, int]:
         """A sample's key and id. Raises InputError with the reason if there is none, or more than one."""
         if key in self._expected:
+            if text and self._odd and (other := self._by_digest.get(self._odd.get((key, text), ""))):
+                raise InputError(
+                    f"Its text is that of the sample {quoted(other[1])}, and not of {quoted(key)}. "
+                    "Remove the key column to go by the text, or name it to go by the key."
+                )
             return key, self._expected[key]
         if text is not None:
             count, own, sample_id = self._by_digest.get(text_digest(text), (0, "", 0))

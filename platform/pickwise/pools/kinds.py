@@ -102,8 +102,8 @@ class Images(Kind):
     sources = "images, folders, a zip or a tar"
     formats = "JPEG, PNG, WebP, TIFF, BMP, GIF or, with its extra, HEIC."
     label_files = (
-        "A table with file names and labels (CSV, Excel or JSON Lines), a Label Studio export, "
-        "or a zip of class folders or from EcoTaxa."
+        "A table with file names and labels (CSV, Excel or JSON Lines), a zip of class folders, "
+        "or an export of Label Studio, EcoTaxa or Roboflow."
     )
     models = ("auto", "cnn", "timm:resnet18.a1_in1k", "timm:resnet50.a1_in1k", "timm:vit_small_patch14_dinov2.lvd142m")
     models_hint = "auto, cnn, or timm: and a pretrained model's name."
@@ -123,7 +123,10 @@ class Texts(Kind):
     content_type, suffix = "text/plain; charset=utf-8", ".txt"
     sources = "a table, .txt files, a folder or a zip"
     formats = TABLE_FORMATS
-    label_files = "A table with labels and either ids or texts, a Label Studio export, or a zip of class folders."
+    label_files = (
+        "A table with labels and either ids or texts, a zip of class folders, "
+        "or an export of Label Studio, Prodigy or doccano."
+    )
     models = ("auto", "tfidf", "mlp", "sentence:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
     models_hint = "auto, tfidf (words alone), mlp, or sentence: and a pretrained model's name."
 
