@@ -127,6 +127,9 @@ def measure(pickwise, rows):
     assert api("GET", "pools/large/")["by_class"]["other"] > 0.8 * rows
     with change("Undoing the merge"):
         api("DELETE", f"pools/large/classes/{ids['common']}/merge/")
+    with change("Undoing the import of labels"):
+        job = api("POST", f"pools/large/imports/{large.imports.latest('pk').pk}/undo/")["undo_job"]
+        wait_until(lambda: api("GET", f"pools/large/jobs/{job}/")["state"] == "done", PATIENCE_SECONDS, 0.5)
     with change("Deleting the pool", people):
         api("DELETE", "pools/large/?confirm=large")
     assert not large.samples.exists()

@@ -1,6 +1,7 @@
 """A 503 for a request whose body can't be kept. waitress spools it to disk before Django sees it, and would hang up."""
 
 from contextlib import suppress
+from typing import Any
 
 from django.http import HttpResponse
 from waitress.buffers import OverflowableBuffer
@@ -32,12 +33,13 @@ class _Reply(Error):
     def __init__(self, response: HttpResponse) -> None:
         self._response = response
 
-    def to_response(self, ident: str | None = None) -> tuple[str, list[tuple[str, str]], bytes]:
+    def to_response(self, ident: str | None = None) -> tuple[str, list[tuple[str, str]], Any]:
         response = self._response
         return f"{response.status_code} {response.reason_phrase}", list(response.items()), response.content
 
 
 class _Parser(HTTPRequestParser):
+    path: str
     _body: _Body | None = None
 
     def parse_header(self, header_plus: bytes) -> None:
@@ -48,7 +50,7 @@ class _Parser(HTTPRequestParser):
     def received(self, data: bytes) -> int:
         consumed: int = super().received(data)
         if self.completed and self._body is not None and self._body.failure and not self.error:
-            self.error = _Reply(unavailable(self.command, self.path, self._body.failure))
+            self.error = _Reply(unavailable(str(self.command), self.path, self._body.failure))
         return consumed
 
 

@@ -5,10 +5,10 @@ import tempfile
 from argparse import ArgumentParser
 from typing import Any
 
-import waitress
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.urls import resolve
+from waitress.server import create_server
 
 from pickwise import home
 from pickwise.cli import address, base
@@ -42,7 +42,7 @@ class Command(base.Command):
             settings.ALLOWED_HOSTS = ["*"]
         with address.listen(host, port) as listener:
             resolve("/healthz")  # Imports every view, so that "ready" is true.
-            server = waitress.create_server(
+            server = create_server(
                 WSGIHandler(),
                 sockets=[listener],
                 threads=THREADS,
@@ -52,5 +52,5 @@ class Command(base.Command):
                 ident="Pickwise",
                 **proxy,
             )
-            server.channel_class = spooling.Channel
+            server.channel_class = spooling.Channel  # type: ignore[union-attr]
             server.run()
