@@ -81,12 +81,12 @@ def _with_label(table: "SampleTable", columns: Columns | None, label_last: bool)
     return replace(columns, label=table.header.names[-1]) if label_last and unnamed else columns
 
 
-def is_table(path: Path, kind: str = "text", name: str = "") -> bool:
+def is_table(path: Path, kind: str = "text", name: str = "", *, has_header: bool = False) -> bool:
     """Whether a source of that kind holds rows, and not a file for each sample. `name` is what its owner calls it."""
     name = name or path.name
     if kind == "table" and not tables.is_table(path):
         raise InputError(f"{name} is not a table. Give a CSV, TSV, Excel or JSON Lines file.")
-    if kind == "text" and name.lower().endswith(".txt") and path.is_file():
+    if kind == "text" and name.lower().endswith(".txt") and path.is_file() and not has_header:
         with opened(path) as file:
             return is_tabbed(file.read(SAMPLE_BYTES))
     return kind != "image" and tables.is_table(path)
@@ -137,7 +137,8 @@ def row_content(cells: Mapping[str, str]) -> bytes:
 
 def row_digest(content: bytes) -> str:
     """Spaces around its cells don't make it another row."""
-    if PADDED.search(text := content.decode()):
+    may_be_padded = b'" ' in content or b' "' in content or b"\\" in content or not content.isascii()
+    if may_be_padded and PADDED.search(text := content.decode()):
         content = row_content({name: cell.strip() for name, cell in json.loads(text).items()})
     return digest_of(content)
 

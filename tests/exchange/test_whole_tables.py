@@ -206,7 +206,8 @@ def test_the_report_shows_each_guess_and_the_options_override_them(add, tmp_path
     assert "Encoding: UTF-8. Header: row 1." in add("id,text\n1,a\n")
     data = "Site,North\nid,text\n2,café\n".encode("mac-roman")
     assert "Encoding: mac-roman. Header: row 2." in add(data, "--encoding", "mac-roman", "--header-row", "2")
-    assert rows_of()[1]["text"] == "café"
+    add("A title\nid\ttext\n3\tlate\n", "--header-row", "2", name="titled.txt")
+    assert [row["text"] for row in rows_of()] == ["a", "café", "late"]
     assert "Windows-1251 (a guess) for “b.txt”" in add("Очень хороший сервис".encode("cp1251"), name="b.txt")
 
     archive = zip_with_names(tmp_path / "a.zip", {"кошки/фото.png".encode("cp866"): picture(1)}).read_bytes()

@@ -86,7 +86,8 @@ def _files_with(pool: Pool, digests: set[str], prefix: str) -> list[str]:
     found = pool.samples.filter(digest__in=digests).values_list("key", "digest")
     pairs = {(key.rpartition(":")[0], digest) for key, digest in found.iterator() if key.rpartition(":")[2].isdigit()}
     votes = Counter(name for name, _ in pairs if name.startswith(prefix) and "/" not in name.removeprefix(prefix))
-    return [name for name, _ in votes.most_common(FILES_COMPARED)]
+    least = min(MIN_SHARED_ROWS, len(digests) // 4)
+    return [name for name, shared in votes.most_common(FILES_COMPARED) if shared >= least]
 
 
 def _number(key: str, name: str) -> int:

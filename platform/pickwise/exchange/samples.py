@@ -71,7 +71,7 @@ def add_path(
     chosen = chosen or Columns()
     encoding = chosen.encoding or ""
     with tallying(report, progress) as tally:
-        if is_table(source, report.pool.kind, report.name):
+        if is_table(source, report.pool.kind, report.name, has_header=bool(chosen.header_row)):
             add_table(tally, source, chosen, _separated(prefix))
             return
         if report.upload and not sources.is_archive(source):
