@@ -121,7 +121,7 @@ class Header:
         if chosen.id is None:
             key = 0 if self.is_export else self._likely_id(free, usual.id)
         if chosen.label is None:
-            label = 1 if self.is_export else _first(free, [usual.label, "label"])
+            label = 1 if self.is_export else _first(free, [usual.label, "label", "labels"])
         rest = [p for p in range(own_columns(names), len(names)) if p not in (key, label, self._mark)]
         features = {} if with_text else self._features(rest, wanted, label)
         if with_text and text is None:

@@ -192,7 +192,7 @@ class SampleTable:
 
     def layout(self, kind: str, chosen: Columns, usual: Columns | None = None) -> Layout:
         usual = usual or Columns()
-        if (own := self._format.own_label()) is not None:
+        if (own := self._format.own_label()) is not None and not positions(self.header.names, ["label"]):
             usual = replace(usual, label=self.header.names[own])
         return self.header.lay_out(with_text=kind == "text", chosen=chosen, usual=usual)
 
