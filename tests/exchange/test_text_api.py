@@ -137,7 +137,8 @@ def test_a_search_looks_in_cells_and_not_at_their_names(api):
 @pytest.mark.parametrize("slug", ["texts", "rows"])
 def test_pages_show_content_as_text_and_speak_of_no_images(api, slug):
     markup = "<script>alert(1)</script>"
-    send(api, f"/api/v1/pools/{slug}/", {"key": "a", "text": markup, "values": {markup: markup, "items": 1}})
+    content = {"text": markup} if slug == "texts" else {"values": {markup: markup, "items": 1}}
+    send(api, f"/api/v1/pools/{slug}/", {"key": "a", **content})
     pool, boss = Pool.objects.get(slug=slug), make_user("ana", admin=True)
     answer(pool, boss, "a", "good")
     sample = f"samples/{pool.samples.get().pk}/"
