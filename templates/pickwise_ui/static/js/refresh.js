@@ -37,7 +37,8 @@ function showStale(why, since) {
   const message = why && `${why} This page was last updated at ${since.toLocaleTimeString()}.`;
   if (byId("stale")?.textContent === message) return;
   byId("stale")?.remove();
-  if (why) document.querySelector("main").prepend(h("p", { id: "stale", class: "problem", role: "alert" }, message));
+  // The pages that people label on have no room for it, and say so themselves.
+  if (why) document.querySelector("main.page")?.prepend(h("p", { id: "stale", class: "problem", role: "alert" }, message));
   for (const part of document.querySelectorAll('[data-live="only"]')) part.hidden = Boolean(why);
 }
 
