@@ -59,11 +59,12 @@ def _draw_checks(attempt: Attempt, made: Certification, scores: Predictions, hol
     attempt.check()
     storage.write(made.predictions_file, save(found._asdict()))
     with attempt.publishing(), locked(pool):
-        if unchanged := class_lists.pairs(Classes(pool)) == made.classes:
-            bulk.update(Sample, found.ids[places].tolist(), role=Sample.Role.CHECK.value)
-            bulk.update(Pool, [pool.pk], checking=True)
-            made.save()
-    return unchanged
+        if class_lists.pairs(Classes(pool)) != made.classes:
+            return False
+        bulk.update(Sample, found.ids[places].tolist(), role=Sample.Role.CHECK.value)
+        bulk.update(Pool, [pool.pk], checking=True)
+        made.save()
+    return True
 
 
 def find_mistakes(attempt: Attempt) -> dict[str, int]:
