@@ -15,12 +15,6 @@ UTF8 = "UTF-8"
 BLOCK = 2**20
 SAMPLE_BYTES = 2**16
 MAX_LINE_CHARACTERS = 8 * limits.MAX_CHARACTERS
-# A few accents fit many code pages alike, and the Western ones are the commonest.
-HEAD_START = {"Windows-1252": 0.015, "cp850": 0.01}
-# Other scripts fill whole words with bytes beyond ASCII. Without such a run, the "à" of a text is no Cyrillic letter.
-RUN = re.compile(rb"[\x80-\xff]{2}|(?:[\x80-\xff].){3}")
-LATIN = ("cp1252", "cp1250", "cp1254", "cp1257")
-MIN_CONFIDENCE = 1e-5
 
 
 def storable(text: str) -> str:
@@ -50,26 +44,20 @@ def check_encoding(name: str) -> str:
     return name
 
 
-def guess_encoding(sample: bytes, among: Sequence[str] = ()) -> str:
-    """Text that is mostly UTF-8 counts as UTF-8, so that a stray byte is refused and doesn't garble the rest."""
+def guess_encoding(sample: bytes, among: Sequence[str] | None = None) -> str:
+    # chardet rules UTF-8 out at one stray byte. Reading must stop at that byte, and not garble all the rest.
     valid = sample.decode(errors="ignore")
     if len(valid) - len(valid.encode("ascii", "ignore")) >= len(sample) - len(valid.encode()):
         return UTF8
     import chardet  # Slow to import, and most files need no guess.
 
-    among = among or (() if RUN.search(sample) else LATIN)
     era = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB
-    guesses = chardet.detect_all(
-        sample, True, encoding_era=era, include_encodings=among or None, prefer_superset=True, no_match_encoding=None
+    guess = chardet.detect(
+        sample, encoding_era=era, include_encodings=among, prefer_superset=True, no_match_encoding=None
     )
-    scores = {
-        guess["encoding"]: guess["confidence"] + HEAD_START.get(guess["encoding"], 0)
-        for guess in guesses
-        if guess["encoding"] and guess["confidence"] >= MIN_CONFIDENCE
-    }
-    if not scores:
+    if not guess["encoding"]:
         raise InputError("The file isn't text in a known encoding. Save it as UTF-8, or name its own with --encoding.")
-    return max(scores, key=scores.__getitem__)
+    return guess["encoding"]
 
 
 class TextFile:

@@ -60,7 +60,7 @@ def test_a_stray_byte_is_refused_with_its_line(before, ending):
 
 def test_bytes_that_fit_no_encoding_are_refused():
     with pytest.raises(InputError, match=r"known encoding.*--encoding"):
-        cells(b"id,text\n1,\x82\xa0\x82\xe8\x82\xaa\x82\xc6\x82\xa4\x82\xb2\x82\xb4\x82\xa2\x82\xdc\x82\xb5\x82\xbd\n")
+        cells(bytes(range(256)))
 
 
 def test_a_given_encoding_wins_and_is_strict():

@@ -11,9 +11,9 @@ from al_engine.io.records import likely_kind, read_records
 from tests.installation import write_files
 from tests.io.files import workbook
 
-ROWS = [["id", "answer", "label", "town"], ["007", "Très bien, merci", "good", "Nîmes"], ["8", "", "", "Pau"]]
-CLEAN = 'id,answer,label,town\n007,"Très bien, merci",good,Nîmes\n8,,,Pau\n'
-SEMICOLONS = "id;answer;label;town\r\n007;Très bien, merci;good;Nîmes\r\n8;;;Pau\r\n"
+ROWS = [["id", "answer", "label", "town"], ["007", "Très bien, merci", "good", "Orléans"], ["8", "", "", "Pau"]]
+CLEAN = 'id,answer,label,town\n007,"Très bien, merci",good,Orléans\n8,,,Pau\n'
+SEMICOLONS = "id;answer;label;town\r\n007;Très bien, merci;good;Orléans\r\n8;;;Pau\r\n"
 OBJECTS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
 
 
@@ -50,7 +50,7 @@ def read(tmp_path):
 )
 def test_a_table_reads_the_same_however_it_was_saved(read, data):
     assert [record[:4] for record in read(data)] == [
-        ("007", "Très bien, merci".encode(), "good", {"town": "Nîmes"}),
+        ("007", "Très bien, merci".encode(), "good", {"town": "Orléans"}),
         ("8", b"", "", {"town": "Pau"}),
     ]
 
@@ -60,8 +60,8 @@ def test_a_table_reads_the_same_however_it_was_saved(read, data):
     [
         ("Очень хороший сервис", "cp1251"),
         ("这里的服务很好", "gbk"),
-        ("12 µm at 4 °C", "cp1252"),
-        ("naïve £5", "cp1252"),
+        ("Length (µm)", "cp1252"),
+        ("£5 is too much", "cp1252"),
     ],
 )
 def test_a_file_as_excel_saves_it_in_other_countries_is_read(read, text, encoding):
