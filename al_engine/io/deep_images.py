@@ -49,7 +49,7 @@ def is_deep(data: bytes, *, all_channels: bool = True) -> bool:
 
 def _suits_pillow(tiff: "TiffFile") -> bool:
     page = tiff.pages.first
-    colours = page.samplesperpixel - (_marks_alpha(page) and not _is_four_planes(page))
+    colours = page.samplesperpixel - (_marks_alpha(page) and not _is_four_channel_array(page))
     return (
         page.dtype == np.uint8
         and colours == (3 if page.photometric == RGB else 1)
@@ -62,15 +62,18 @@ def _marks_alpha(page: "TiffPage") -> bool:
     return tuple(page.extrasamples[-1:]) in ALPHAS
 
 
-def _is_four_planes(page: "TiffPage") -> bool:
-    """As tifffile writes any array of four channels: as RGBA, unless it is told otherwise."""
-    return page.is_shaped and page.axes == "SYX" and page.samplesperpixel == 4
+def _is_four_channel_array(page: "TiffPage") -> bool:
+    """tifffile marks any such array as RGBA, unless it is told otherwise."""
+    return page.is_shaped and page.samplesperpixel == 4
 
 
 def _is_alpha(page: "TiffPage", plane: NDArray[Any]) -> bool:
     """A channel that is wrongly marked as transparency would hide the image. It is seldom exactly opaque."""
-    opaque = np.mean(plane == full_range(plane.dtype.name).values[1])
-    return bool(opaque > (0.5 if _is_four_planes(page) else 0))
+    opaque = plane == full_range(plane.dtype.name).values[1]
+    if not _is_four_channel_array(page):
+        return bool(opaque.any())
+    # A cut-out is more opaque than faint. Pictures are seldom saved plane by plane, but masks are.
+    return bool(opaque.mean() > (0.5 if page.axes == "SYX" else np.mean((plane != 0) & ~opaque)))
 
 
 def read(data: bytes, display: Display) -> tuple[Image.Image, Extent | None]:

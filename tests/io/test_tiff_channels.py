@@ -55,9 +55,16 @@ def test_channels_that_are_marked_as_something_else():
     assert_shows_each(tiff(stripes(3, "uint8"), ome=True, metadata={"axes": "CYX"}, **palette), 3)
 
 
-def test_real_transparency_in_a_deep_tiff_is_white():
-    values = np.zeros((4, 4, 4), np.uint16)
-    values[0, 0] = 4000, 0, 0, 65535
+def test_four_interleaved_channels_of_8_bits_show_although_a_pixel_is_saturated():
+    values = np.dstack(stripes(4, "uint8"))
+    values[-1, 3, 3] = 255
+    assert_shows_each(tiff(values, photometric="rgb", extrasamples=[2]), 4)
+
+
+@pytest.mark.parametrize("number_type", ["uint8", "uint16"])
+def test_real_transparency_is_white(number_type):
+    values = np.zeros((4, 4, 4), number_type)
+    values[0, 0, [0, 3]] = np.iinfo(number_type).max
     shown = decode(tiff(values, photometric="rgb", extrasamples=[2]))
     assert (shown.getpixel((0, 0)), shown.getpixel((2, 2))) == ((255, 0, 0), (255, 255, 255))
 
