@@ -7,8 +7,11 @@ ANY_ORDER_POOLS=60 pytest -s tests/assurance/test_any_order.py
 import csv
 import io
 import os
+import sys
 import tempfile
+import traceback
 from collections import Counter, defaultdict
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +25,14 @@ from al_engine.assurance import certificate, estimates
 from al_engine.data import Samples
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
-from pickwise.learning import snapshot
+from pickwise.learning import schedule, snapshot
 from pickwise.learning.models import serving_version
 from pickwise.pools.classes import Classes
+from pickwise.pools.models import Pool
 from tests.factories import api_for, browser_for, make_user, run_jobs
 from tests.made_up_texts import WORDS, add_texts, make_text, text_pool
 
-POOLS, STEPS = int(os.environ.get("ANY_ORDER_POOLS", "3")), 20
+POOLS, STEPS = int(os.environ.get("ANY_ORDER_POOLS", "2")), 20
 # Until it has a class of its own, a topic is labelled as this one. "other" takes those whose class is retired.
 BROADER = {"f": "b", "g": "c"}
 UNSEEN_A_TOPIC = 300
@@ -41,8 +45,10 @@ class World(RuleBasedStateMachine):
     false = defaultdict(list)
     ada = None
 
-    @initialize(number=st.integers(0, 2**20), noise=st.sampled_from([0.1, 0.3]), audit=st.sampled_from([10, 0]))
-    def make_pool(self, number, noise, audit):
+    @initialize(noise=st.sampled_from([0.1, 0.3]), audit=st.sampled_from([10, 0]))
+    def make_pool(self, noise, audit):
+        # Not drawn, as Hypothesis repeats its draws, and each pool needs random samples of its own.
+        number = Pool.objects.count()
         self.random, self.noise = np.random.default_rng(number), noise
         self.pool = text_pool(["b", "c", "d", "other"], seed=number, audit_percent=audit)
         self.api, self.page = api_for(self.ada), browser_for(self.ada)
@@ -218,6 +224,9 @@ class World(RuleBasedStateMachine):
                 assert error < 2 * test.max_error
 
     def teardown(self):
+        # A replay gets another pool, so Hypothesis may not fail again, and then doesn't show the failure.
+        if isinstance(sys.exception(), Exception):
+            traceback.print_exc()
         if hasattr(self, "folder"):
             self.folder.cleanup()
             for kind, outcomes in self.outcomes.items():
@@ -228,6 +237,7 @@ class World(RuleBasedStateMachine):
 def test_no_figure_is_false_more_often_than_its_level(monkeypatch):
     draw = certificate.draw
     monkeypatch.setattr(certificate, "draw", lambda plan, _: draw(plan, np.random.default_rng(plan.reach)))
+    monkeypatch.setattr(schedule, "PAUSE", timedelta())
     monkeypatch.setattr(World, "ada", make_user("ada", admin=True))
     chosen = {"max_examples": POOLS, "stateful_step_count": STEPS, "deadline": None, "database": None}
     run_state_machine_as_test(

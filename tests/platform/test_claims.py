@@ -2,6 +2,7 @@
 
 import csv
 import io
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from al_engine.assurance import certificate
 from pickwise.jobs.models import Job
 from pickwise.labeling.models import Via
 from pickwise.labeling.submitting import Row, submit
-from pickwise.learning import finishing
+from pickwise.learning import finishing, schedule
 from pickwise.learning.control import configure
 from pickwise.pools import batches
 from tests.factories import api_for, browser_for, make_user, run_jobs
@@ -21,7 +22,8 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture(autouse=True)
-def _same_checks(monkeypatch):
+def _same_checks_and_no_pause(monkeypatch):
+    monkeypatch.setattr(schedule, "PAUSE", timedelta())
     draw = certificate.draw
     monkeypatch.setattr(certificate, "draw", lambda plan, random: draw(plan, np.random.default_rng(0)))
 
