@@ -209,6 +209,19 @@ def test_ecotaxa_taxa_of_one_name_stay_apart_across_tables(empty, tmp_path, colu
     assert labels_of(empty) == {"0.png": expected[0], "1.png": expected[1]}
 
 
+@pytest.mark.parametrize(
+    ("column", "parents", "second"),
+    [("parent_category", ["Annelida", "Crustacea"], "Crustacea > larvae"), ("category_id", ["7", "8"], "larvae (8)")],
+)
+def test_ecotaxa_taxa_of_one_name_stay_apart_across_imports(db, file, column, parents, second):
+    pool = make_pool(classes=())
+    for samples in ([0], [1], [2, 3], [4]):
+        rows = [(n, "validated", f"larvae\t{parents[n % 2]}") for n in samples]
+        ingest(pool, file(ecotaxa(column, *rows)), create_classes=True)
+    ingest(pool, file(ecotaxa(column, (5, "validated", "larvae\t"))))
+    assert labels_of(pool) == {f"{n}.png": second if n in (1, 3) else "larvae" for n in range(6)}
+
+
 def test_a_later_ecotaxa_table_finds_the_class_by_its_path(db, file):
     pool = make_pool(classes=["Annelida > larvae"])
     rows = [(0, "validated", "larvae\tAnnelida"), (1, "validated", "larvae\t"), (2, "validated", "larvae<Annelida\t")]

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from posixpath import dirname, join, normpath
-from typing import NamedTuple
 
 from al_engine.errors import InputError
 from al_engine.io import tables
 from al_engine.io.known.ecotaxa import ANNOTATION as ANNOTATION
-from al_engine.io.labels.lineages import STEP, Lineage, path_names
+from al_engine.io.labels.lineages import STEP, Lineage, Taxon, path_names
 from al_engine.io.labels.plain import Meanings, Plain
 from al_engine.io.labels.rows import Columns, Doubt, LabelRow, Meaning, cell, only_position, positions
 from al_engine.io.matching import tidy
@@ -29,13 +28,6 @@ DOUBTS: dict[str, Doubt] = {"validated": "", "predicted": "model"}
 DEEPEST = 50
 # Our exports add this table where EcoTaxa can't take all the metadata. It reads no table of such a name.
 WHOLE_TABLE = "pickwise-metadata.csv"
-
-
-class Taxon(NamedTuple):
-    """As one row gives it. Any part may be empty."""
-
-    id: str
-    lineage: Lineage
 
 
 class EcoTaxa(Plain):
@@ -124,9 +116,11 @@ class _Names:
         # EcoTaxa itself writes a path as `larvae<Annelida`.
         elif (path := STEP.join(reversed(lineage[-1].split("<")))) in self._classes and "<" in lineage[-1]:
             name = path
+        elif not name and len(lineage) == 1 and lineage[0] in self._classes:
+            name = lineage[0]
         if not name:
             return meaning._replace(problem=f"Several taxa are called {quoted(lineage[-1])}. Give its parent category.")
-        return meaning._replace(label=name)
+        return meaning._replace(label=name, taxon=Taxon(taxon.id, lineage))
 
 
 class _Keys:
@@ -181,4 +175,7 @@ def archived_rows(entries: list[Entry], classes: Collection[str] = (), encoding:
             found.append((keys.label_row(row, meaning, f"{entry.key}, "), meaning, taxon))
     names = _Names({taxon for _, _, taxon in found}, classes)
     named = ((row, names.applied(meaning, taxon)) for row, meaning, taxon in found)
-    return [row._replace(label=meaning.label, problem=row.problem or meaning.problem) for row, meaning in named]
+    return [
+        row._replace(label=meaning.label, problem=row.problem or meaning.problem, taxon=meaning.taxon)
+        for row, meaning in named
+    ]

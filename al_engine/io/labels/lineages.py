@@ -2,11 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 STEP = " > "
 
 # From the widest group down to the class itself. It may lack its upper levels.
 Lineage = tuple[str, ...]
+
+
+class Taxon(NamedTuple):
+    """A class of another program's tree. Any part may be empty."""
+
+    id: str
+    lineage: Lineage
+
+    def is_same(self, other: "Taxon") -> bool | None:
+        """None if neither an id nor a parent tells."""
+        if self.id and other.id:
+            return self.id == other.id
+        depth = min(len(self.lineage), len(other.lineage))
+        return self.lineage[-depth:] == other.lineage[-depth:] if depth > 1 else None
+
+    def name_beside(self, namesake: "Taxon") -> str:
+        name = path_names([self.lineage, namesake.lineage])[self.lineage]
+        return name if STEP in name else f"{self.lineage[-1]} ({self.id})"
 
 
 def path_names(lineages: Collection[Lineage], classes: Iterable[str] = ()) -> dict[Lineage, str]:

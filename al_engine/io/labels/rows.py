@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from al_engine.errors import InputError
+from al_engine.io.labels.lineages import Taxon
 from al_engine.io.tables import Row, Table, heading, quoted
 
 # The first columns of Pickwise's own exports.
@@ -65,6 +66,7 @@ class LabelRow(NamedTuple):
     text: str | None = None
     exact: bool = False
     corrected: bool = False
+    taxon: Taxon | None = None
 
 
 class Meaning(NamedTuple):
@@ -78,11 +80,13 @@ class Meaning(NamedTuple):
     exact: bool = False
     # Whether it is marked as a model's, but differs from that model's guess.
     corrected: bool = False
+    # What tells it from a class of the same name in another import.
+    taxon: Taxon | None = None
 
     def about(self, place: str, key: str, problem: str = "", text: str | None = None) -> LabelRow:
-        label, doubt, annotator, own_problem, exact, corrected = self
+        label, doubt, annotator, own_problem, exact, corrected, taxon = self
         return LabelRow(
-            place, key, label, doubt, annotator, "", own_problem or problem, False, None, text, exact, corrected
+            place, key, label, doubt, annotator, "", own_problem or problem, False, None, text, exact, corrected, taxon
         )
 
 

@@ -27,6 +27,8 @@ from pickwise.labeling.models import Via
 from pickwise.pools import kinds
 from pickwise.pools.batches import Pace
 from pickwise.pools.classes import MOST_CLASSES, Classes, add_classes, tidy
+from pickwise.pools.columns import remember_taxa, taxa
+from pickwise.pools.locking import locked
 from pickwise.pools.models import Sample
 from pickwise.prepared import prepared
 
@@ -90,7 +92,7 @@ def ingest_rows(
     if names is None and found.via == Via.FOLDERS:
         names = found.labels.folder_names(known, folders, create=create_classes)
     elif names is None:
-        names = found.labels.names(known, create=create_classes)
+        names = found.labels.names(known, taxa(pool), create=create_classes)
 
     announced, pace, done = set(known), Pace(ROWS_AT_ONCE), 0
     for chunk in pace.chunks(_settled(tally, finder, rows, found, names)):
@@ -108,6 +110,11 @@ def ingest_rows(
                 _submit(tally, claims, found.via, credit)
             transaction.set_rollback(tally.report.dry_run)
         tally.flush()
+    if found.labels.taxa and not tally.report.dry_run:
+        with locked(pool):
+            known = Classes(pool).every_name()
+            named = ((names[label], taxon) for label, taxon in found.labels.taxa.items())
+            remember_taxa(pool, {name: taxon for name, taxon in named if isinstance(name, str) and name in known})
 
 
 def _other_spellings(name: str, names: Names) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from al_engine.errors import InputError
+from al_engine.io.labels.lineages import Taxon
 from al_engine.io.labels.rows import NO_LABELS, LabelRow, Meaning
 from al_engine.io.matching import SEPARATORS, ClassMatcher, class_spelling, listed_names
 from al_engine.io.tables import quoted
@@ -19,6 +20,7 @@ class Spellings:
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        self.taxa: dict[str, Taxon] = {}
         self._exact: set[str] = set()
 
     def add(self, row: LabelRow | Meaning) -> None:
@@ -26,9 +28,15 @@ class Spellings:
             self.counts[row.label] += 1
             if row.exact:
                 self._exact.add(row.label)
+            if row.taxon:
+                self.taxa.setdefault(row.label, row.taxon)
 
-    def names(self, known: dict[str, str], *, create: bool) -> Names:
-        """New labels that differ only in letter case or stray spaces make one class, spelt as most rows have it."""
+    def names(self, known: dict[str, str], taxa: dict[str, Taxon], *, create: bool) -> Names:
+        """New labels that differ only in letter case or stray spaces make one class, spelt as most rows have it.
+
+        `taxa` has what earlier imports meant by the known names.
+        """
+        meant = self._by_taxon(taxa)
         matcher = ClassMatcher(known)
         # With these, "fox;owl" is seen to be two classes even while both are new.
         lists = ClassMatcher({class_spelling(label): label for label in self.counts if _is_one(label)} | known)
@@ -37,7 +45,9 @@ class Spellings:
         names: Names = {}
         for label in sorted(self.counts, key=self._precedence):
             try:
-                if label.strip() in NO_LABELS and label.strip() not in known and label not in self._exact:
+                if label in meant:
+                    names[label] = known.get(meant[label]) or _new_name(meant[label], create)
+                elif label.strip() in NO_LABELS and label.strip() not in known and label not in self._exact:
                     names[label] = ""
                 elif (name := matcher.match(label)) and not _is_twin(label, name, known, exact):
                     names[label] = name
@@ -63,6 +73,18 @@ class Spellings:
             except InputError as error:
                 names[label] = error
         return _within_limit(names, known)
+
+    def _by_taxon(self, earlier: dict[str, Taxon]) -> dict[str, str]:
+        """A taxon goes to the class that it got before, and never to that of a namesake."""
+        meant = {
+            label: taxon.name_beside(earlier[label])
+            for label, taxon in self.taxa.items()
+            if label in earlier and taxon.is_same(earlier[label]) is False
+        }
+        for name, old in earlier.items():
+            if len(same := [label for label, taxon in self.taxa.items() if taxon.is_same(old)]) == 1:
+                meant[same[0]] = name
+        return meant
 
     def _precedence(self, label: str) -> tuple[bool, bool, int]:
         return label not in self._exact, label.strip().endswith(".0"), -self.counts[label]

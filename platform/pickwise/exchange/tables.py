@@ -29,7 +29,7 @@ def add_table(tally: Tally, source: Path, chosen: Columns, prefix: str) -> None:
     table = SampleTable(source, chosen)
     layout = table.layout(pool.kind, chosen, columns.usual(pool))
     total, given = _survey(table, layout)
-    names = given.names(Classes(pool).every_name(), create=True)
+    names = given.names(Classes(pool).every_name(), columns.taxa(pool), create=True)
     numbering = None
     if layout.id is None:
         read, digest = partial(table.records, layout, report.name), records.digester(pool)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from al_engine.errors import InputError
 from al_engine.io import limits
 from al_engine.io.columns import ID_HEADINGS, TEXT_COLUMN, Columns, Layout, own_columns
+from al_engine.io.labels.lineages import Taxon
 from al_engine.io.tables import heading
 from pickwise.pools.models import Pool
 
@@ -36,6 +37,18 @@ def remember(pool: Pool, layout: Layout) -> None:
     lists = {"others": [*metadata_order(pool), *kept, roles["id"], roles["label"]], "kept": kept_columns(pool) + kept}
     pool.columns = roles | {"features": list(layout.features)} | settled
     pool.columns |= {title: [*filter(None, dict.fromkeys(names))] for title, names in lists.items()}
+    pool.save(update_fields=["columns"])
+
+
+def taxa(pool: Pool) -> dict[str, Taxon]:
+    """By the name that it had then, the taxon that first gave each class its labels."""
+    return {name: Taxon(number, tuple(lineage)) for name, (number, lineage) in pool.columns.get("taxa", {}).items()}
+
+
+def remember_taxa(pool: Pool, found: dict[str, Taxon]) -> None:
+    """Needs the pool's lock."""
+    telling = {name: taxon for name, taxon in found.items() if taxon.id or len(taxon.lineage) > 1}
+    pool.columns |= {"taxa": telling | taxa(pool)}
     pool.save(update_fields=["columns"])
 
 
