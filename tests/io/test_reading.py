@@ -184,6 +184,7 @@ def test_a_survey_column_is_found_by_either_of_its_headings():
     [
         ("V1,V3,Q1,\nResponseID,Name,Why?,\n", ["ResponseID", "Name", "Q1"]),
         ("V1,V3,Q1\nResponseID,Name,Why?\n{'ImportId': 'responseId'},b,c\n", ["ResponseID", "Name", "Q1"]),
+        ("StartDate,Name,Q1\nStart Date,Name,Why?\n", ["StartDate", "Name", "Q1"]),
         ("ResponseId,Name,Q1\nResponse ID,Name,Why?\n", ["ResponseId", "Name", "Q1"]),
         ('ResponseId,Name,Q1\n"{""ImportId"":""_recordId""}",b,c\n', ["ResponseId", "Name", "Q1"]),
         ("object_id,img_file_name,object_area\n[t],[t],[f]\n", ["object_id", "img_file_name", "object_area"]),

@@ -4,7 +4,8 @@ import re
 
 TITLE = "Qualtrics"
 IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']\s*:""")
-RESPONSE_ID = re.compile(r"(response ?)?id", re.IGNORECASE)
+# Its own columns have one name in both rows, but for a space.
+OWN_COLUMN = re.compile(r"(response ?)?id|(start|end|recorded) ?date", re.IGNORECASE)
 # Older exports only number their own columns in the first row.
 NUMBERED = re.compile(r"V\d+")
 
@@ -18,6 +19,6 @@ def header(first: list[str], second: list[str], third: list[str]) -> tuple[list[
         return names, 3
     # People often delete the third row.
     marked = any(
-        RESPONSE_ID.fullmatch(name) and RESPONSE_ID.fullmatch(below) for name, below in zip(names, second, strict=True)
+        OWN_COLUMN.fullmatch(name) and OWN_COLUMN.fullmatch(below) for name, below in zip(names, second, strict=True)
     )
     return (names, 2) if marked and first != second else None
