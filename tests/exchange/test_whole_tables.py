@@ -131,6 +131,8 @@ def test_spaces_around_cells_do_not_make_another_row(add):
 def test_a_second_question_is_exported_under_its_own_heading(add):
     survey = "id,Likes,Dislikes\n1,the seats,the noise\n"
     add(survey, "--text-column", "Likes")
+    with pytest.raises(InputError):
+        add(survey, "--text-column", "Dislikes")
     assert list(rows_of()[0])[7:] == ["Likes", "Dislikes"]
     add(survey, "--text-column", "Dislikes", "--prefix", "q2")
     both = {"Likes": "the seats", "Dislikes": "the noise"}

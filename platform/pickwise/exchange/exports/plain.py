@@ -34,8 +34,10 @@ class Layout:
 
     def __init__(self, contents: Contents, columns: Sequence[str], *, content: bool = False) -> None:
         pool = contents.pool
-        present = dict.fromkeys(chain(kept_columns(pool), chain.from_iterable(contents.metadata())))
         own = contents.kind.columns(pool) if content else []
+        # A second question that was refused or undone leaves the first among the kept columns.
+        kept = [name for name in kept_columns(pool) if name not in own]
+        present = dict.fromkeys(chain(kept, chain.from_iterable(contents.metadata())))
         self._first_question = ""
         if own and contents.kind.has_words and TEXT_COLUMN in present and TEXT_COLUMN not in kept_columns(pool):
             # The texts came from several columns, so no one's heading fits them all.
