@@ -79,7 +79,7 @@ def _survey(table: SampleTable, layout: Layout) -> tuple[int, Spellings]:
             if len(given.counts) > MOST_CLASSES:
                 raise InputError(
                     f"The column {quoted(layout.name(layout.label))} holds more than {MOST_CLASSES:,} different "
-                    "labels, which is the limit. Is it the label column?"
+                    'labels, which is the limit. Is it the label column? To import no labels, give --label-column "".'
                 )
     return total, given
 

@@ -40,7 +40,9 @@ class Command(base.Command):
         add_reading_options(parser)
         parser.add_argument("--id-column", metavar="C", help='Gives the keys. With "", the rows are numbered')
         parser.add_argument("--text-column", metavar="C", help="Holds the texts")
-        parser.add_argument("--label-column", metavar="C", help='Holds labels to import, if it isn\'t called "label"')
+        parser.add_argument(
+            "--label-column", metavar="C", help='Holds labels, if not "label". With "", none are imported'
+        )
         parser.add_argument(
             "--feature-columns", metavar="A,B", type=base.names, help="What the model learns from, if not all the rest"
         )
