@@ -82,7 +82,8 @@ class World:
         for pool in self.imports:
             pool.contents.create(sample=pool.samples.first(), text="Lets one pool stand for every kind.")
             terms = {"max_error": 0.1, "confidence": 0.95, "attempt": 1, "started_by": self.users["admin"]}
-            pool.certifications.create(state="failed", report={"tests": [], "errors": 0, "checks": 0}, **terms)
+            report = {"tests": [], "errors": 0, "unresolved": 0, "checks": 0}
+            pool.certifications.create(state="failed", report=report, **terms)
             pool.tunings.create(job_id=0, details=asdict(Record("grid", 60)), previous_recipe={})
         storage.write(model_archive(self.pool), b"")
 

@@ -23,7 +23,8 @@ def test_a_new_pool_is_empty_and_has_no_ranking(api):
     assert made.status_code == 201
     found = api.get(POOL).json()
     assert [found[name] for name in ("samples", "labeled", "sequence", "ranking")] == [0, 0, 0, None]
-    assert api.post(POOL + "next/", {}).json() == {"samples": [], "empty_because": "This pool has no samples yet."}
+    nothing = {"samples": [], "empty_because": "This pool has no samples yet.", "about_checks": ""}
+    assert api.post(POOL + "next/", {}).json() == nothing
 
 
 @pytest.mark.parametrize(

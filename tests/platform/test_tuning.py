@@ -140,10 +140,10 @@ def test_the_command_needs_no_server(capsys):
 @pytest.mark.parametrize(
     ("path", "body", "cause"),
     [
-        ("recipe/", {"optimizer": "sgd"}, "no option 'optimizer'"),
+        ("recipe/", {"optimizer": "sgd"}, "Did you mean optimiser?"),
         ("recipe/", {"l2": -1}, "from 0 to 10"),
         ("recipe/", {"optimiser": "adam"}, "not a valid choice"),
-        ("recipe/", [1], "Expected a dictionary"),
+        ("recipe/", [1], "must be a JSON object"),
         ("tunings/", {"minutes": 0}, "from 5 seconds"),
         ("tunings/", {}, "too small"),
     ],
