@@ -104,6 +104,13 @@ def test_a_list_confirms_only_texts_that_it_shows_whole_and_one_page_for_a_doubl
     assert for_the_queue(pool) == ["0"]
 
 
+def test_a_list_keeps_the_space_between_marked_words(visit):
+    page = visit(written_pool("text", ["late bus"]), "grid/")
+    line = page.locator("#tiles .line")
+    line.evaluate("(line) => (line.innerHTML = '<mark>late</mark> <mark>bus</mark>')")
+    assert line.inner_text() == "late bus"
+
+
 def test_a_list_shows_every_cell_of_a_wide_table(visit):
     columns = [f"column {n}" for n in range(45)]
     rows = [json.dumps({name: f"r{row}c{n}" for n, name in enumerate(columns)}) for row in range(30)]
