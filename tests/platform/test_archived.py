@@ -31,6 +31,11 @@ def test_every_request_that_would_change_it_is_refused(world):
     assert api.delete("/api/v1/pools/pets/?confirm=pets").status_code == 204
 
 
+def test_one_request_can_restore_it_and_change_it(world):
+    changed = api_for(world.users["admin"]).patch("/api/v1/pools/pets/", {"archived": False, "name": "New"}).json()
+    assert (changed["archived"], changed["name"]) == (False, "New")
+
+
 def test_commands_cannot_change_it_either(world):
     with pytest.raises(InputError, match="is archived"):
         ensure_pool(name="pets", classes=["bird"])

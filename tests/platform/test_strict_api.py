@@ -51,6 +51,9 @@ def test_every_request_refuses_an_unknown_parameter_and_an_unknown_field(tmp_pat
         ("get", f"{POOL}samples/?status=open&status=done", None, "status: It is given more than once"),
         ("get", f"{POOL}export.csv?lable=cat", None, "lable: There is no such parameter"),
         ("get", f"{POOL}exports/jsonl/?limit=5", None, "limit: There is no such parameter"),
+        ("get", f"{POOL}export.csv?with_model_labels=false", None, "with_model_labels: Only the format folders"),
+        ("post", f"{POOL}next/", {"audit_only": True, "validation_only": True}, "validation_only: It can't be sent"),
+        ("post", f"{POOL}labels/", {"labels": [], "grid": True}, "grid: Only Pickwise's own pages"),
     ],
 )
 def test_the_refusal_names_the_cause_and_nothing_changes(api, method, path, body, said):
@@ -88,3 +91,18 @@ def test_an_item_of_a_list_is_refused_by_itself(api):
     reply = api.post("/api/v1/pools/survey/samples/", {"samples": texts}).json()
     assert reply["added"] == 1
     assert ["'label'" in reply["refused"][0]["reason"], "'values'" in reply["refused"][1]["reason"]] == [True, True]
+
+
+def test_a_row_is_refused_for_a_known_field_that_would_do_nothing(api):
+    dog = api.get(f"{POOL}classes/").json()[1]["id"]
+    idle = {"class_id": dog, "undoes": "earlier", "seen": 0, "shown": dog}
+    rows = [{"key": "0.png", "label": "cat", name: value} for name, value in idle.items()]
+    rejected = api.post(f"{POOL}labels/", {"labels": rows}).json()["rejected"]
+    assert all(repr(name) in row["reason"] for name, row in zip(idle, rejected, strict=True))
+    assert api.post(f"{POOL}review/", {"labels": [rows[2]]}).json()["accepted"] == 1
+
+
+def test_a_change_without_the_last_slash_is_not_redirected_into_a_success(api):
+    for reply in (api.patch(POOL[:-1], {"name": "New"}), api.post(f"{POOL}classes", {"names": ["bird"]})):
+        assert (reply.status_code, "with a slash" in reply.json()["error"]["message"]) == (404, True)
+    assert api.get(POOL[:-1], follow=True).json()["name"] == "pets"

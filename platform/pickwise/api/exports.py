@@ -21,7 +21,7 @@ from pickwise.pools.classes import Classes
 
 
 class ExportQuery(FilterQuery):
-    with_model_labels = serializers.BooleanField(default=False, help_text="Put them in class folders too.")
+    with_model_labels = serializers.BooleanField(default=False, help_text="For `folders`: put them in too.")
 
 
 def download(pieces: Iterator[bytes], name: str, content_type: str) -> StreamingHttpResponse:
@@ -41,6 +41,9 @@ class Export(FileView):
             raise Http404(f"There is no such format. Use one of: {', '.join(FORMATS)}.")
         chosen = format_for(self.pool, form)
         batches.require_whole(self.pool)
+        if form != "folders" and "with_model_labels" in request.query_params:
+            advice = "Only the format folders takes it. To choose labels by where they came from, filter by source."
+            raise serializers.ValidationError({"with_model_labels": advice})
         query = self.query(ExportQuery)
         with_model_labels = query.pop("with_model_labels")
         wanted = browsing.Filter(**{name: value for name, value in query.items() if value != []})

@@ -105,9 +105,13 @@ describe_submission = extend_schema(
 class Submitting(PoolView):
     def take_rows(self, *, via: Via | None = None) -> Response:
         body = self.body(UncheckedLabels)
-        rows, malformed = read_rows(body["labels"], body.get("annotator", ""))
+        if body["grid"] and not self.on_page:
+            raise serializers.ValidationError({"grid": "Only Pickwise's own pages send it."})
+        via = via or (Via.GRID if body["grid"] else self.via)
+        rows, malformed = read_rows(
+            body["labels"], credit=body.get("annotator", ""), on_page=self.on_page, for_review=via == Via.REVIEW
+        )
         rows, unknown = respell(self.pool, rows)
-        via = via or (Via.GRID if body["grid"] and self.on_page else self.via)
 
         def work() -> dict[str, Any]:
             outcome = submit(

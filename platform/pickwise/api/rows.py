@@ -54,12 +54,19 @@ class UncheckedLabels(LabelsSerializer):
         return labels
 
 
-def read_rows(labels: list[Any], credit: str) -> tuple[dict[int, Row], dict[int, str]]:
+def read_rows(
+    labels: list[Any], *, credit: str, on_page: bool, for_review: bool
+) -> tuple[dict[int, Row], dict[int, str]]:
     """The well-formed rows, and the reasons for the rest, by index."""
     rows, rejected = {}, {}
     for index, given in enumerate(labels):
         try:
-            rows[index] = _row(given, credit)
+            row = _row(given, credit)
+            if row.seen is not None and not for_review:
+                raise InputError("Only a decision that is sent to review/ takes 'seen'.")
+            if row.shown is not None and not on_page:
+                raise InputError("Only Pickwise's own pages send 'shown'.")
+            rows[index] = row
         except InputError as error:
             rejected[index] = str(error)
     return rows, rejected
@@ -77,6 +84,10 @@ def _row(given: Any, credit: str) -> Row:
     action = values.get("action", "label")
     if action not in ACTIONS:
         raise InputError(f"The action must be one of {', '.join(ACTIONS)}.")
+    if "label" in values and "class_id" in values:
+        raise InputError("Name its class by 'label' or by 'class_id', not by both.")
+    if values.get("undoes") and action != "undo":
+        raise InputError("Only a row whose action is 'undo' takes 'undoes'.")
     return Row(
         sample=values.get("sample"),
         key=values.get("key"),

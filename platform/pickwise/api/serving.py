@@ -47,6 +47,11 @@ class NextSerializer(Serializer):
     audit_only = serializers.BooleanField(default=False, help_text="Only random samples, which measure accuracy.")
     validation_only = serializers.BooleanField(default=False, help_text="Only random samples, for Tune to compare on.")
 
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["audit_only"] and attrs["validation_only"]:
+            raise serializers.ValidationError({"validation_only": "It can't be sent with audit_only."})
+        return attrs
+
 
 class ReleaseSerializer(Serializer):
     samples = serializers.ListField(child=id_field(), max_length=1000)

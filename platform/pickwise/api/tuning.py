@@ -33,9 +33,7 @@ class RecipeSerializer(Serializer):
         return {name: _field(option) for name, option in OPTIONS.items()}
 
     def validate(self, attrs: Mapping[str, Any]) -> Recipe:
-        # Unknown names are kept, so that the recipe refuses them.
-        chosen = {name: value for name, value in attrs.items() if value != ""}
-        return Recipe.from_json(dict.fromkeys(self.initial_data) | chosen)
+        return Recipe.from_json({name: value for name, value in attrs.items() if value != ""})
 
 
 class TuneSerializer(Serializer):

@@ -33,7 +33,7 @@ def check_model(model: str) -> None:
 
 
 def configure(*, pool: Pool, **changes: Any) -> None:
-    with locked(pool, even_archived=changes.keys() <= {"archived"}):
+    with locked(pool, even_archived=changes.keys() <= {"archived"} or changes.get("archived") is False):
         overlap, before = (pool.overlap, pool.overlap_percent), pool.config
         for name, value in changes.items():
             setattr(pool, name, value)

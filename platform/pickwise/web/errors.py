@@ -1,7 +1,16 @@
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.middleware.common import CommonMiddleware
 from django.shortcuts import render
+from django.urls import is_valid_path
 
 from pickwise.api.errors import body
+
+
+class SlashRedirects(CommonMiddleware):
+    """Only a read is redirected to its address with a slash. A client would repeat a change without its body."""
+
+    def should_redirect_with_slash(self, request: HttpRequest) -> bool:
+        return request.method in ("GET", "HEAD") and super().should_redirect_with_slash(request)
 
 
 def _page(request: HttpRequest, status: int, code: str, title: str, advice: str) -> HttpResponse:
@@ -20,7 +29,9 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _page(request, 404, "not_found", "There is nothing here", "Check the address, or ask a manager for access.")
+    lacks_slash = is_valid_path(f"{request.path_info}/") and not is_valid_path(request.path_info)
+    advice = "End the address with a slash." if lacks_slash else "Check the address, or ask a manager for access."
+    return _page(request, 404, "not_found", "There is nothing here", advice)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
