@@ -26,6 +26,7 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ORIENTATION = "\0orientation"
 ROWS_AT_ONCE = 256
 HOT_PIXEL_RARITY = 1000
+MAX_UNMARKED_CHANNELS = 16
 # TIFF's photometric interpretations, and its extra samples that are transparency.
 WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, PALETTE, INKS = 0, 1, 2, 3, 5
 ALPHAS = ((1,), (2,))
@@ -44,7 +45,8 @@ def is_deep(data: bytes, *, all_channels: bool = True) -> bool:
             return page.dtype is not None and page.dtype.itemsize > 1
         if page.bitspersample != 8 or page.photometric not in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, PALETTE):
             return False
-        return bool(_channel_pages(tiff)) or (page.photometric != PALETTE and not _suits_pillow(tiff))
+        has_channels = bool(_channel_pages(tiff)) or _has_page_per_row(tiff)
+        return has_channels or (page.photometric != PALETTE and not _suits_pillow(tiff))
 
 
 def _suits_pillow(tiff: "TiffFile") -> bool:
@@ -65,6 +67,15 @@ def _marks_alpha(page: "TiffPage") -> bool:
 def _is_four_channel_array(page: "TiffPage") -> bool:
     """tifffile marks any such array as RGBA, unless it is told otherwise."""
     return page.is_shaped and page.samplesperpixel == 4
+
+
+def _has_page_per_row(tiff: "TiffFile") -> bool:
+    """As tifffile writes an array of height, width and channels, unless there are three or four of those."""
+    page = tiff.pages.first
+    is_sliver = page.samplesperpixel == 1 and page.imagewidth <= MAX_UNMARKED_CHANNELS < page.imagelength
+    if not (is_sliver and page.is_shaped):
+        return False
+    return tiff.series[0].axes in ("QYX", "YXC") and tiff.series[0].shape[0] > MAX_UNMARKED_CHANNELS
 
 
 def _is_alpha(page: "TiffPage", plane: NDArray[Any]) -> bool:
@@ -97,7 +108,7 @@ def _tiff(data: bytes, display: Display) -> tuple[Image.Image, Extent | None]:
 
     with tifffile.TiffFile(BytesIO(data)) as tiff:
         page, extent = tiff.pages.first, None
-        values = _tiff_values(tiff, _channel_pages(tiff) if display.all_channels else [])
+        values = _tiff_values(tiff, all_channels=display.all_channels)
         if page.photometric == INKS:
             inks = (values[..., :4] >> 8).astype(np.uint8)
             image = Image.frombytes("CMYK", (page.imagewidth, page.imagelength), inks.tobytes())
@@ -128,14 +139,17 @@ def _channel_pages(tiff: "TiffFile") -> list[int]:
     return numbers if len(numbers) > 1 else []
 
 
-def _tiff_values(tiff: "TiffFile", channel_pages: list[int]) -> NDArray[Any]:
+def _tiff_values(tiff: "TiffFile", *, all_channels: bool) -> NDArray[Any]:
     """By height, width and channel."""
-    page = tiff.pages.first
+    page, channel_pages = tiff.pages.first, _channel_pages(tiff) if all_channels else []
+    by_row = all_channels and _has_page_per_row(tiff)
     limits.check_pixels(page.imagewidth, page.imagelength)
-    if (size := page.size * max(1, len(channel_pages))) > 4 * limits.MAX_PIXELS:
+    if (size := tiff.series[0].size if by_row else page.size * max(1, len(channel_pages))) > 4 * limits.MAX_PIXELS:
         raise InputError(f"The image holds {size:,} values, over the limit of {4 * limits.MAX_PIXELS:,}.")
     if page.dtype is not None and page.dtype.kind == "c":
         raise InputError("The image holds complex numbers. Save their magnitude, or each part as a channel.")
+    if by_row:
+        return tiff.series[0].asarray(maxworkers=1)
     if not channel_pages:
         # Unsqueezed, the axes are: separate channels, depth, height, width, interleaved channels.
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]

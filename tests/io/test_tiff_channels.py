@@ -55,6 +55,14 @@ def test_channels_that_are_marked_as_something_else():
     assert_shows_each(tiff(stripes(3, "uint8"), ome=True, metadata={"axes": "CYX"}, **palette), 3)
 
 
+@pytest.mark.parametrize("number_type", ["uint8", "uint16"])
+@pytest.mark.parametrize("channels", [2, 5])
+@pytest.mark.parametrize("options", [{}, {"metadata": {"axes": "YXC"}}], ids=str)
+def test_an_array_with_its_channels_last_as_tifffile_writes_it_unasked(channels, number_type, options):
+    values = np.dstack(stripes(channels, number_type)).repeat(4, 0).repeat(8, 1)
+    assert decode(tiff(values, **options)).tobytes() == decode(tiff(values, planarconfig="contig", **GREY)).tobytes()
+
+
 def test_four_interleaved_channels_of_8_bits_show_although_a_pixel_is_saturated():
     values = np.dstack(stripes(4, "uint8"))
     values[-1, 3, 3] = 255
