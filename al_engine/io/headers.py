@@ -124,7 +124,9 @@ def _follows_notes(top: list[Line], first: int, row: int, sounds_like_one: IsHea
         return False
     if sounds_like_one(notes[0]) and (first == 0 or not sounds_like_one(cells)):
         return False
-    if sounds_like_one(cells):
+    # A value such as "review" may sound like a heading, but comes again further down.
+    later = {pair for others in below[2:] if others != cells for pair in enumerate(others)}
+    if sounds_like_one([cell for place, cell in enumerate(cells) if (place, cell) not in later]):
         return True
     # A row of data may have a word among its numbers, but has numbers above it too.
     return _heads_numbers(cells, below) and not (len(notes) > 2 and _heads_numbers(cells, notes[1:] + below))

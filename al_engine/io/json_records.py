@@ -10,11 +10,12 @@ from typing import Any
 
 from al_engine.errors import InputError
 from al_engine.io import limits
-from al_engine.io.texts import BLOCK, TextFile
+from al_engine.io.texts import BLOCK, MAX_LINE_CHARACTERS, TextFile
 
 # Comments and Markdown's fences count as space.
 GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//|```).*)*+")
 START = re.compile(GAP.pattern + r'(\[\s*(\{|\]\s*$)|\{\s*["}])')
+STRING_EDGE = re.compile(r'[^\\]"')
 
 Item = dict[str, Any]
 
@@ -77,7 +78,7 @@ class Records:
         """The objects of a file that isn't JSON Lines."""
         first = next(line.strip() for line in self.text.head if not GAP.fullmatch(line))
         by_line = first.startswith("{") and (first.endswith("}") or len(first) > BLOCK / 2)
-        return None if by_line else list(_values(self.text.read(), 1))
+        return None if by_line else list(_values("".join(_bounded(self.text.pieces())), 1))
 
     def _by_line(self) -> Iterator[tuple[int, Any]]:
         for number, line in enumerate(self.text.lines(), 1):
@@ -85,6 +86,16 @@ class Records:
                 yield number, DECODER.decode(line)
             except (ValueError, RecursionError):
                 yield from _values(line.rstrip(), number)
+
+
+def _bounded(pieces: Iterator[str]) -> Iterator[str]:
+    """An array may be one line of any length, but a huge value in it is refused before it fills memory."""
+    length = 0
+    for piece in pieces:
+        length = length + len(piece) if len(piece) > BLOCK and not STRING_EDGE.search(piece) else 0
+        if length > MAX_LINE_CHARACTERS:
+            raise InputError(f"It holds a value of more than {MAX_LINE_CHARACTERS:,} characters, which is the limit.")
+        yield piece
 
 
 def _values(text: str, first_line: int) -> Iterator[tuple[int, Any]]:

@@ -69,8 +69,12 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         return self._lines(MAX_LINE_CHARACTERS, cut=False)
 
+    def pieces(self) -> Iterator[str]:
+        """Its lines, with any longer than BLOCK cut up."""
+        return self._lines(BLOCK, cut=True)
+
     def read(self) -> str:
-        return "".join(self._lines(BLOCK, cut=True))
+        return "".join(self.pieces())
 
     def holds(self, text: str) -> bool:
         """A quick search. It may find too much in an encoding of two bytes."""
@@ -84,9 +88,9 @@ class TextFile:
 
     @cached_property
     def head(self) -> list[str]:
-        """Enough lines to find a header in. A very long one comes in pieces."""
+        """Enough pieces to find a header in."""
         lines, size = [], 0
-        for line in self._lines(BLOCK, cut=True):
+        for line in self.pieces():
             lines.append(line)
             if (size := size + len(line)) > BLOCK and len(lines) > 2:
                 break

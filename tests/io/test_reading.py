@@ -213,6 +213,11 @@ def test_notes_as_wide_as_the_table_are_not_its_header(save, rows, notes):
     assert cells(save(notes + rows)) == rows
 
 
+def test_a_value_that_sounds_like_a_heading_is_none():
+    rows = [["who", "kind"], *([f"p{n}", "review" if n % 2 else "call"] for n in range(8))]
+    assert cells(joined([*rows[:2], [], *rows[2:]])) == rows
+
+
 @pytest.mark.parametrize("at", [1, 2, 3])
 @pytest.mark.parametrize("title", [[], [["Pond survey"]]])
 def test_an_empty_row_in_a_table_does_not_move_its_header(title, at):
@@ -248,8 +253,13 @@ def test_a_workbook_whose_zip_headers_disagree_is_read():
 
 @pytest.mark.parametrize(
     ("start", "piece", "end"),
-    [("id,text\n1,", "word ", "\n"), ('id,text\n1,"', "word " * 200 + "\n", '"\n'), ('{"text": "', "word ", '"}\n')],
-    ids=["line", "lines", "json"],
+    [
+        ("id,text\n1,", "word ", "\n"),
+        ('id,text\n1,"', "word " * 200 + "\n", '"\n'),
+        ('{"text": "', "word ", '"}\n'),
+        ('[{"text": "', 'a \\"b\\" ', '"}]'),
+    ],
+    ids=["line", "lines", "json", "array"],
 )
 def test_a_huge_cell_is_refused_at_the_limit_in_bounded_memory(tmp_path, start, piece, end):
     path = tmp_path / "a.csv"
