@@ -1,7 +1,7 @@
 """Whatever people do to a pool, in whatever order, its figures are false no more often than their level allows.
 
 The pools are made up, so the truth is known, and the engine is real. For a longer run:
-ANY_ORDER_POOLS=60 pytest -s tests/assurance/test_any_order.py
+ANY_ORDER_POOLS=80 pytest -s tests/assurance/test_any_order.py
 """
 
 import csv

@@ -92,3 +92,9 @@ def test_twins_from_an_earlier_release_each_answer_to_their_exact_name(pool, ada
         Classes(pool).required("CAT")
     with pytest.raises(InputError, match="Spell it exactly"):
         pool_named("PETS")
+
+
+def test_the_annotator_filter_finds_a_credited_name_in_any_spelling(pool, ada):
+    ada.post(f"{POOL}labels/", {"annotator": "Été survey", "labels": [{"key": "0.png", "label": "cat"}]})
+    found = [ada.get(f"{POOL}samples/counts/", {"annotator": name}).json() for name in ("éTÉ  Survey ", "survey")]
+    assert [each["samples"] for each in found] == [1, 0]

@@ -19,6 +19,7 @@ from pickwise.labeling import evidence
 from pickwise.labeling.guesses import Guesses
 from pickwise.labeling.models import Action, Answer, Event
 from pickwise.labeling.rankings import NO_CLASS
+from pickwise.names import meant
 from pickwise.pools import kinds
 from pickwise.pools.classes import Classes
 from pickwise.pools.models import NOT_OPEN, Sample
@@ -128,7 +129,8 @@ def _in_database(classes: Classes, wanted: Filter) -> QuerySet[Sample]:
         samples = samples.filter(key__icontains=wanted.key)
     if wanted.annotator:
         answers = Answer.objects.filter(pool=classes.pool, user=find_user(wanted.annotator)).exclude(action=Action.SKIP)
-        credited = Event.objects.filter(pool=classes.pool, credit=wanted.annotator)
+        credits = classes.pool.events.exclude(credit="").order_by().values_list("credit", flat=True).distinct()
+        credited = Event.objects.filter(pool=classes.pool, credit__in=meant(wanted.annotator, set(credits)))
         samples = samples.filter(Q(pk__in=answers.values("sample")) | Q(pk__in=credited.values("sample")))
     for condition in filter(None, wanted.metadata):
         name, equals, value = condition.partition("=")
