@@ -17,8 +17,6 @@ from tests.installation import Api, Installation, wait_until, write_files
 from tests.servers import Postgres
 from tests.team import need_servers
 
-# One worker runs them all, so that `source` is made once.
-pytestmark = pytest.mark.xdist_group("backups")
 POOL = "pools/digits/"
 EXPORTS = {"digits": ["csv", "jsonl", "history", "folders"], "answers": ["csv", "jsonl"]}
 ANSWERS = 'id,zone,answer,age\n1,north,Très bien 👍,1.50\n2,south,,40\n3,east,"Two\nlines",\n'

@@ -13,6 +13,7 @@ from tests.digits import digits
 from tests.installation import Api, wait_until
 from tests.team import Team, need_servers
 
+pytestmark = pytest.mark.long
 PATIENCE_MS = 120_000
 
 

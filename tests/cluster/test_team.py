@@ -32,6 +32,7 @@ def finished(api, job):
     assert found["state"] == "done", found
 
 
+@pytest.mark.long
 def test_a_pool_is_imported_learnt_finished_and_deleted(team, tmp_path):
     first, files = team.webs[0].api("ada"), digits(900, classes=(0, 1, 7))
     second = Api(team.webs[1].url, first.token)

@@ -28,9 +28,9 @@ def test_no_network_is_trained_on_a_label_that_it_judges(tmp_path, monkeypatch):
     pool, learner, trained_on, start = digits(60), Learner(tmp_path, Config(steps=1)), [], loop.Trainer.__init__
     model = learn(learner, pool, pool.first(0))
 
-    def watched(trainer, network, head, data, *rest):
+    def watched(trainer, network, head, data, *rest, **options):
         trained_on.append({image.numpy().tobytes() for image in data.inputs[: len(data.targets)]})
-        start(trainer, network, head, data, *rest)
+        start(trainer, network, head, data, *rest, **options)
 
     monkeypatch.setattr(loop.Trainer, "__init__", watched)
     learner.suspects(model, pool.samples, pool.first(30))

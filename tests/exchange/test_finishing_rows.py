@@ -12,19 +12,17 @@ pytestmark = pytest.mark.django_db(transaction=True)
 POOL = "/api/v1/pools/fish/"
 
 
-def sample(number):
+def sample(number, kind):
     draw, name = random.Random(number), ("cod", "ling")[number % 2]
     length = f"{draw.gauss(10 if name == 'cod' else 20, 1):.2f}".replace(".", ",")
-    return {
-        "key": f"{name}-{number}",
-        "text": f"A {'short speckled' if name == 'cod' else 'long thin'} fish of {length} cm",
-        "values": {"length": length, "boat": draw.choice(["Ada", "Bea", None])},
-    }
+    text = f"A {'short speckled' if name == 'cod' else 'long thin'} fish of {length} cm"
+    values = {"length": length, "boat": draw.choice(["Ada", "Bea", None])}
+    return {"key": f"{name}-{number}"} | ({"text": text} if kind == "text" else {"values": values})
 
 
 @pytest.mark.parametrize(("kind", "model"), [("text", "tfidf"), ("table", "auto")])
 def test_the_model_finds_neighbours_and_mistakes_and_labels_the_rest(api, kind, model):
-    samples = [sample(number) for number in range(200)]
+    samples = [sample(number, kind) for number in range(200)]
     api.post(
         "/api/v1/pools/",
         {"slug": "fish", "kind": kind, "model": model, "steps": 20, "seed": 1, "classes": ["cod", "ling"]},

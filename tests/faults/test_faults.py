@@ -8,6 +8,7 @@ from tests.installation import all_gone
 from tests.team import need_servers
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("kind", "seed"), [(Laptop, 0), (Servers, 1)])
 def test_no_label_is_lost_and_training_resumes(kind, seed, tmp_path):
     if kind is Servers:

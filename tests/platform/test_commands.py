@@ -23,7 +23,7 @@ def pickwise(tmp_path_factory):
         (["worker", "--queues", "gpu"], {}, "The queues are"),
         (["token", "nobody"], {}, "no user named 'nobody'"),
         (["adduser", "ada"], {"PICKWISE_PASSWORD": "short"}, "too short"),
-        (["adduser", "a b"], {}, "valid username"),
+        (["adduser", "a b"], {}, "only letters, digits"),
         (["web"], {"DATABASE_URL": "postgres://ada:hunter2/x@localhost/db"}, "DATABASE_URL isn't a valid URL"),
         (["web"], {"CELERY_BROKER_URL": "redis://:hunter2#x@localhost"}, "write / as %2F"),
         (["web"], {"PICKWISE_STORAGE_URL": "s3://key:12/hunter2@bucket"}, "write / as %2F"),

@@ -21,6 +21,7 @@ def test_the_web_process_imports_no_torch(tmp_path):
     assert Installation(tmp_path).command("shell", "-c", code).stdout.split()[-1] == "False"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installation_outside_the_checkout_serves_the_loop(origin, tmp_path):
     def run(*line):

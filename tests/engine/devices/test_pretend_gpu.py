@@ -1,5 +1,6 @@
 """The engine's GPU branches, on a pretend device. Nothing here runs on a GPU: test_cuda.py does."""
 
+import gc
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -18,15 +19,21 @@ from al_engine.models import sentences
 from al_engine.training.recipe import Recipe
 from tests.engine.pools import ask, digits, learn, records
 
-QUICK = Config(steps=12, input_size=16, strategy="qbdc", recipe=Recipe(self_training=False))
+QUICK = Config(steps=12, input_size=16, strategy="qbdc", committee_size=2, recipe=Recipe(self_training=False))
 EVERY_TOOL = Recipe(autoencoder=True, reconstruction=0.1, entropy=0.1, datagrad=0.05, clipping=1, optimiser="sgd")
 
 
 @pytest.fixture(scope="module")
 def apart():
     """Runs a function in the process that has the pretend device."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), pretend) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start) as process:
         yield lambda function, *arguments: process.submit(function, *arguments).result()
+
+
+def start():
+    pretend()
+    # Or each release of memory would look through all of torch's objects.
+    gc.freeze()
 
 
 def pretend():
@@ -48,8 +55,8 @@ def learn_on(folder, config, make_pool, size, traits):
     ("config", "traits"),
     [
         (replace(QUICK, recipe=Recipe()), {"dtype": torch.bfloat16}),
-        (replace(QUICK, recipe=EVERY_TOOL), {"dtype": torch.float16}),
-        (replace(QUICK, recipe=EVERY_TOOL), {"kind": "PretendMps"}),
+        (replace(QUICK, steps=6, recipe=EVERY_TOOL), {"dtype": torch.float16}),
+        (replace(QUICK, steps=6, recipe=EVERY_TOOL), {"kind": "PretendMps"}),
     ],
     ids=["bfloat16", "float16", "mps"],
 )
@@ -105,11 +112,11 @@ def train_on_more_than_fits():
     targets = torch.arange(200_000) % 2
     data, hardware = TrainingSet(torch.randn(200_000, 64) + targets[:, None], targets), gpu(capacity=50_000_000)
 
-    def start():
+    def untrained():
         network = Mlp(inputs=64, width=32)
         return network, torch.nn.Linear(network.width, 2)
 
-    trained = train(start, data, Schedule(30, 64, 0.01, Noise(0)), hardware, seed=0, report=float)
+    trained = train(untrained, data, Schedule(30, 64, 0.01, Noise(0)), hardware, seed=0, report=float)
     return trained.record.fit, trained.schedule.batch, hardware.backend.calls
 
 
