@@ -118,21 +118,24 @@ def _never_quotes(text: TextFile, standard: Dialect, header_row: int, width: int
     """Whether each line is a row, with quote marks that no writer of quoted cells would leave."""
     if '"' in text.head[header_row - 1] or not text.holds('"'):
         return False
-    wrapped, loose, in_prose = 0, 0, False
+    names = text.head[header_row - 1].casefold().split(standard.delimiter)
+    classes = {place for place, name in enumerate(names) if name.strip() in ("label", "class")}
+    wrapped, loose = 0, 0
     for line in islice(text.lines(), header_row, None):
         if '"' in line:
             cells = line.rstrip("\r\n").split(standard.delimiter)
             if len(cells) != width:
                 return False
-            for cell in cells:
+            for place, cell in enumerate(cells):
                 if (cell := cell.lstrip(" " * standard.spaced)).startswith('"'):
                     proper = bool(re.fullmatch(QUOTED_CELL, cell))
+                    # In a class it is a slip, which would make a new class.
+                    if not proper and place in classes and standard.delimiter != "\t":
+                        return False
                     wrapped, loose = wrapped + proper, loose + (not proper)
-                    in_prose = in_prose or (not proper and (" " in cell.strip() or not cell.isascii()))
         elif width > 1 and standard.delimiter not in line and line.strip():
             return False
     if standard.delimiter == "\t":
         return loose > 0
-    # A quote before one bare word is a slip, or a file that was cut off. And the lines of a quoted text can each hold
-    # as many commas as a row does.
-    return in_prose and loose > wrapped and _faults(text, standard, width) > 0
+    # The lines of a quoted text can each hold as many commas as a row does.
+    return loose > wrapped and _faults(text, standard, width) > 0

@@ -1,5 +1,6 @@
 """Finding the sheet and the header of a table of samples, whose columns may be called anything."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -14,6 +15,8 @@ from al_engine.io.tables import HEADER_WITHIN, IsHeader, Sheets, heading, quoted
 from al_engine.io.texts import TextFile
 
 MAX_NOTE_ROWS = 20
+DIGITS = re.compile(r"\d+")
+QUESTION = re.compile(rf"(?:{'|'.join(TEXT_HEADINGS)}|feedback|remark)s?|.*\?", re.IGNORECASE)
 
 
 def choose_sheet(sheets: Sheets, named: Columns) -> str:
@@ -92,15 +95,26 @@ def _split_top(text: TextFile, named: Columns, sounds_like_one: IsHeader) -> lis
 
 
 def _is_punctuation(delimiter: str, whole: list[Line], top: list[Line], sounds_like_one: IsHeader) -> bool:
-    """Whether the commas of a file are those of its sentences: with a space after them, and making no table."""
-    text = "\n".join(cells[0] for _, cells in whole)
-    if text.count(delimiter + " ") <= 0.8 * text.count(delimiter) or delimiter not in ",;":
-        return False
+    """Whether the commas of a file are those of its sentences, and make no table."""
     rows = [cells for _, cells in top if len(cells) > 1]
-    if not rows or sounds_like_one(rows[0]):
+    if delimiter not in ",;" or not rows or sounds_like_one(rows[0]) or _heads_numbers(rows[0], rows[1:]):
         return False
-    even = all(len(cells) == len(rows[0]) for _, cells in top[1:])
-    return not ((even and len(top[0][1]) > 1) or _heads_numbers(rows[0], rows[1:]))
+    text = "\n".join(cells[0] for _, cells in whole)
+    if text.count(delimiter + " ") > 0.8 * text.count(delimiter):
+        return len(top[0][1]) == 1 or any(len(cells) != len(rows[0]) for _, cells in top[1:])
+    return _heads_sentences(top, rows)
+
+
+def _heads_sentences(top: list[Line], rows: list[list[str]]) -> bool:
+    """Whether the first line is the heading of one column, and no title above the `rows` that have several cells."""
+    (start, first), widths = top[0], [len(cells) for _, cells in top[1:]]
+    if len(first) > 1 or top[1][0] > start + 1 or not all(rows[0]):
+        return False
+    goes_on = rows[0][1][0].islower()
+    uneven = len(set(widths[widths.index(len(rows[0])) : -1])) > 1
+    signs = [bool(QUESTION.fullmatch(first[0].strip())), goes_on and rows[0][0][0].isupper(), goes_on and uneven]
+    stands_out = len(rows) > 3 and _oddness(rows[0], rows[1:]) > 0.5
+    return sum(signs) > stands_out
 
 
 def _by_shape(top: list[Line], sounds_like_one: IsHeader) -> int:
@@ -117,25 +131,55 @@ def _by_shape(top: list[Line], sounds_like_one: IsHeader) -> int:
 
 
 def _follows_notes(top: list[Line], first: int, row: int, sounds_like_one: IsHeader) -> bool:
+    """Whether neither that row nor any above it could be data. In doubt it is data, so that no row is lost."""
     notes, cells = [cells for _, cells in top[first:row]], top[row][1]
-    below = [cells for _, cells in top[row + 1 :]]
+    below = [others for _, others in top[row + 1 :] if others != cells]
     names = [cell for cell in cells if cell.strip()]
     if len(set(names)) < max(len(names), 2) or any(map(_is_number, names)) or len(below) < len(notes):
         return False
     if sounds_like_one(notes[0]) and (first == 0 or not sounds_like_one(cells)):
         return False
-    # A value such as "review" may sound like a heading, but comes again further down.
-    later = {pair for others in below[2:] if others != cells for pair in enumerate(others)}
-    if sounds_like_one([cell for place, cell in enumerate(cells) if (place, cell) not in later]):
+    if any(_recurs(cell, _column(below, place)) for place, cell in enumerate(cells)):
+        return False
+    above = [_oddness(note, below) for note in notes[1:]]
+    if 0 in above:
+        return False
+    if _heads_numbers(cells, below) or not {"id", "name"}.isdisjoint(map(heading, names)):
         return True
-    # A row of data may have a word among its numbers, but has numbers above it too.
-    return _heads_numbers(cells, below) and not (len(notes) > 2 and _heads_numbers(cells, notes[1:] + below))
+    # "response" may be a value. It makes a header only among names that are written alike, below several notes.
+    alike = len({name.strip()[0].isupper() for name in names}) == 1
+    own = 1 if sounds_like_one(names) and alike and (row > 2 or above) else _oddness(cells, below)
+    return own > 0 and (own + sum(above)) / len(notes) > 0.5
+
+
+def _oddness(cells: list[str], rows: list[list[str]]) -> float:
+    """The share of its cells that are unlike all those in their columns."""
+    odd = []
+    for place, cell in enumerate(cells):
+        if cell.strip() and (column := _column(rows, place)):
+            is_new_category = min(Counter(column).values()) > 1 and cell not in column
+            odd.append(is_new_category or _form(cell) not in map(_form, column))
+    return sum(odd) / max(len(odd), 1)
+
+
+def _form(cell: str) -> tuple[object, ...]:
+    start = cell.strip()[:100]
+    return start[:1].isupper(), " " in start, len(digits[0]) if (digits := DIGITS.search(start)) else 0
+
+
+def _recurs(cell: str, column: list[str]) -> bool:
+    """But for its digits: "p1" recurs as "p2"."""
+    return DIGITS.sub("0", cell[:100]) in (DIGITS.sub("0", other[:100]) for other in column)
+
+
+def _column(rows: list[list[str]], place: int) -> list[str]:
+    return [cells[place] for cells in rows if place < len(cells) and not is_missing(cells[place])]
 
 
 def _heads_numbers(header: list[str], rows: list[list[str]]) -> bool:
     """Whether one of its cells is a name above a column of numbers."""
     for place, name in enumerate(header):
-        column = [cells[place] for cells in rows if place < len(cells) and not is_missing(cells[place])]
+        column = _column(rows, place)
         if column and not (is_missing(name) or _is_number(name)) and all(map(_is_number, column)):
             return True
     return False

@@ -192,7 +192,8 @@ def _table(lines: Iterator[Line], is_header: IsHeader, header_row: int | None, v
 
     first, last = header[0][0], header[-1][0]
     where = f"rows {first} to {last}, as {export} writes it" if export else f"row {first}"
-    return Table(columns, rows(), first, remark=f"Header: {where}.", export=export)
+    above = f" Left out, above the header: {'row 1' if first == 2 else f'rows 1 to {first - 1}'}." * (first > 1)
+    return Table(columns, rows(), first, remark=f"Header: {where}.{above}", export=export)
 
 
 def _record_table(records: Records, is_header: IsHeader) -> Table:

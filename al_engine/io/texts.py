@@ -12,6 +12,11 @@ from al_engine.io import limits
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 UTF8 = "UTF-8"
+MARKED, UNMARKED = ("utf-16", "utf-32"), ("utf-8", "utf-16-le", "utf-16-be")
+# The start of UTF-16 or UTF-32: a byte-order mark, or single zero bytes from the first line on. Padding comes in runs.
+WIDE = re.compile(rb"(?P<mark>\xff\xfe|\0*\xfe\xff)|[^\0\n]*+\n?\0[^\0]++\0(?!\0)")
+# chardet scores a sample as a language, and takes a lone "µ" or "î" for Korean or Latvian unless it has words to go by.
+CONTEXT = b"\nThe quick answer is that this file has some text in it, and most of the words are plain English.\n"
 BLOCK = 2**20
 SAMPLE_BYTES = 2**16
 MAX_LINE_CHARACTERS = 8 * limits.MAX_CHARACTERS
@@ -49,6 +54,10 @@ def guess_encoding(sample: bytes, among: Sequence[str] | None = None) -> str:
     valid = sample.decode(errors="ignore")
     if len(valid) - len(valid.encode("ascii", "ignore")) >= len(sample) - len(valid.encode()):
         return UTF8
+    return _detect(sample, among)
+
+
+def _detect(sample: bytes, among: Sequence[str] | None) -> str:
     import chardet  # Slow to import, and most files need no guess.
 
     era = chardet.EncodingEra.ALL if among else chardet.EncodingEra.MODERN_WEB
@@ -102,10 +111,14 @@ class TextFile:
             return self._given
         sample = b""
         with opened(self._source) as file:
+            # Lines can't be picked out of UTF-16 before it is decoded.
+            if wide := WIDE.match(start := file.read(SAMPLE_BYTES)):
+                return _detect(start, MARKED if wide["mark"] else UNMARKED).upper()
+            file.seek(0)
             while len(sample) < SAMPLE_BYTES and (block := file.read(SAMPLE_BYTES) + file.readline(BLOCK)):
                 if not block.isascii():
                     sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
-        return guess_encoding(sample)
+        return guess_encoding(sample + CONTEXT)
 
     @property
     def remark(self) -> str:

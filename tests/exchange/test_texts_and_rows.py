@@ -141,7 +141,7 @@ def test_adding_a_table_again_brings_its_new_labels_and_columns(add, texts):
 def test_a_table_that_breaks_off_adds_nothing(add, texts, monkeypatch):
     monkeypatch.setattr(records, "ROWS_AT_ONCE", 100)
     with pytest.raises(InputError, match="Row 2002 opens a quote"):
-        add(texts, "id,text\n" + "".join(f"{n},fine\n" for n in range(2000)) + 'x,"open\n')
+        add(texts, "id,text\n" + "".join(f"{n},fine\n" for n in range(2000)) + 'x,"open, and cut\n')
     assert not texts.samples.exists()
 
 

@@ -188,7 +188,7 @@ def test_exports_tell_unusable_and_audit_samples_and_take_filters(add, api):
     ("data", "name"),
     [
         ("id,text\n,no id\n", "a.csv"),
-        ("id,text\n" + "1,é\n" * 1500 + '2,"open\n', "a.csv"),
+        ("id,text\n" + "1,é\n" * 1500 + '2,"open, and cut\n', "a.csv"),
         ("id,text\n1,é\n".encode() + b"2,\xff\n", "a.csv"),
         ("no image", "a.png"),
     ],

@@ -14,6 +14,7 @@ from al_engine.errors import InputError
 from al_engine.io import numbers, sources
 from al_engine.io.columns import Columns
 from al_engine.io.records import SampleTable, is_table
+from al_engine.io.texts import TextFile
 from al_engine.models import dates
 from tests.io.files import workbook, write_zip, zip_with_names
 
@@ -50,6 +51,24 @@ def test_a_short_file_is_read_in_its_own_code_page_and_says_which(text, encoding
     assert "(a guess)" in table(data).remark
 
 
+@pytest.mark.parametrize("text", ["Zoë Smith", "Hélène", "Genève", "5 ± 2", "½ cup", "déjà vu"])
+@pytest.mark.parametrize("others", [0, 500])
+def test_a_lone_accent_is_western(text, others):
+    assert cells(("id,text\n" + "1,John Brown\n" * others + f"2,{text}\n").encode("cp1252"))[-1] == ["2", text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-16", "utf-32"])
+@pytest.mark.parametrize("text", ["plain", "très bien", "Очень хорошо", "上很好的服务"])
+def test_wide_text_is_read_with_or_without_a_byte_order_mark(text, encoding):
+    rows = [["id", "text"], ["1", text]]
+    assert cells(joined(rows).encode(encoding)) == rows
+
+
+@pytest.mark.parametrize("text", ["a\0b", "padded\0\0\0\0", "line\n\0\0\0"])
+def test_stray_zero_bytes_make_no_utf_16(text):
+    assert TextFile(text.encode()).read() == text
+
+
 @pytest.mark.parametrize("before", [1, 5000])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_stray_byte_is_refused_with_its_line(before, ending):
@@ -61,6 +80,11 @@ def test_a_stray_byte_is_refused_with_its_line(before, ending):
 def test_bytes_that_fit_no_encoding_are_refused():
     with pytest.raises(InputError, match=r"known encoding.*--encoding"):
         cells(bytes(range(256)))
+
+
+def test_broken_utf_16_is_not_read_in_the_other_byte_order():
+    with pytest.raises(InputError, match="--encoding"):
+        TextFile("id,text\n1,a\ud800c\n".encode("utf-16", "surrogatepass")).read()
 
 
 def test_a_given_encoding_wins_and_is_strict():
@@ -135,6 +159,13 @@ def test_a_file_that_never_quotes_keeps_its_quote_marks(delimiter, before):
     assert cells(joined(rows, delimiter or "").replace("it\n", "it\n\n")) == rows
 
 
+@pytest.mark.parametrize("texts", [['"Wow', "fine"], ["fine", '"Wow'], ['"Wow', "fine", '"Bad']])
+def test_a_quote_mark_before_one_word_is_text(texts):
+    rows = [["id", "text"], *([str(n), text] for n, text in enumerate(texts))]
+    assert cells(joined(rows)) == rows
+    assert "Quote marks: read as text." in table(joined(rows)).remark
+
+
 def test_a_quoted_text_whose_lines_look_like_rows_stays_one_text():
     assert cells('id,text\n1,"Dear all\nthanks, bye"\n')[1:] == [["1", "Dear all\nthanks, bye"]]
 
@@ -204,13 +235,23 @@ WORDS = [["Name", "Comment", "Town"], *([f"s{n}", "late again", "Pau"] for n in 
 
 
 @pytest.mark.parametrize("save", [workbook, joined])
-@pytest.mark.parametrize("rows", [POND, WORDS])
+@pytest.mark.parametrize("rows", [POND, WORDS, [["Who", "Said", "Where"], *WORDS[1:]]])
 @pytest.mark.parametrize(
     "notes",
     [[["Pond survey"], ["Site", "North", "spring"], []], [["Site", "North", "spring"], ["Year", "2024", "wet"], []]],
 )
 def test_notes_as_wide_as_the_table_are_not_its_header(save, rows, notes):
     assert cells(save(notes + rows)) == rows
+    assert "Header: row 4. Left out, above the header: rows 1 to 3." in table(save(notes + rows)).remark
+
+
+@pytest.mark.parametrize("title", [[], [["Calls"]]])
+@pytest.mark.parametrize("at", [1, 2, 3])
+@pytest.mark.parametrize("value", ["response", "Review"])
+def test_a_single_value_that_sounds_like_a_heading_is_none(title, at, value):
+    rows = [["Who", "Kind"], *([name, "call"] for name in ("Ann", "Bob", "Cy", "Dee", "Eve", "Flo", "Gus"))]
+    rows[at][1] = value
+    assert cells(joined([*title, *rows[:at], [], *rows[at:]])) == rows
 
 
 def test_a_value_that_sounds_like_a_heading_is_none():
@@ -238,6 +279,26 @@ def test_a_given_header_row_wins(save):
 def test_one_column_of_texts_with_commas_keeps_every_answer(header, last):
     texts = ["Good, but slow", "Nice, cheap", "Bad, rude staff", "Fine, thanks", last]
     assert cells("\n".join([header, *texts])) == [[header.strip('"')], *([text] for text in texts)]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Comments", "Good,but slow", "Nice,cheap", "Bad,rude staff", "Fine,thanks"],
+        ["Feedback", "Good,but slow", "Too late,sorry", "Very bad,rude", "Not fine,thanks"],
+        ["Why?", "good,but slow", "nice,cheap", "bad,rude staff"],
+        ["Q7", "Good,but slow", "Nice,cheap", "Bad,rude staff", "Fine,thanks", "ok"],
+        ["Q7", "good,but slow", "nice,cheap", "ok", "bad,rude,late", "fine,thanks", "so,so", "yes,sure"],
+    ],
+)
+def test_commas_with_no_space_after_them_can_be_text_too(lines):
+    assert cells("\n".join(lines)) == [[line] for line in lines]
+
+
+@pytest.mark.parametrize("title", ["Pond survey", "Comments"])
+@pytest.mark.parametrize("rows", [POND, WORDS, [["who", "said"], *(row[:2] for row in WORDS[1:])]])
+def test_a_title_right_above_a_table_is_no_heading(title, rows):
+    assert cells(joined([[title], *rows])) == rows
 
 
 @pytest.mark.parametrize("title", ["", "Pond survey\n"])

@@ -11,9 +11,9 @@ from al_engine.io.records import likely_kind, read_records
 from tests.installation import write_files
 from tests.io.files import workbook
 
-ROWS = [["id", "answer", "label", "town"], ["007", "Très bien, merci", "good", "Orléans"], ["8", "", "", "Pau"]]
-CLEAN = 'id,answer,label,town\n007,"Très bien, merci",good,Orléans\n8,,,Pau\n'
-SEMICOLONS = "id;answer;label;town\r\n007;Très bien, merci;good;Orléans\r\n8;;;Pau\r\n"
+ROWS = [["id", "answer", "label", "town"], ["007", "Très bien, merci", "good", "Nîmes"], ["8", "", "", "Pau"]]
+CLEAN = 'id,answer,label,town\n007,"Très bien, merci",good,Nîmes\n8,,,Pau\n'
+SEMICOLONS = "id;answer;label;town\r\n007;Très bien, merci;good;Nîmes\r\n8;;;Pau\r\n"
 OBJECTS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
 
 
@@ -50,7 +50,7 @@ def read(tmp_path):
 )
 def test_a_table_reads_the_same_however_it_was_saved(read, data):
     assert [record[:4] for record in read(data)] == [
-        ("007", "Très bien, merci".encode(), "good", {"town": "Orléans"}),
+        ("007", "Très bien, merci".encode(), "good", {"town": "Nîmes"}),
         ("8", b"", "", {"town": "Pau"}),
     ]
 
@@ -60,6 +60,8 @@ def test_a_table_reads_the_same_however_it_was_saved(read, data):
     [
         ("Очень хороший сервис", "cp1251"),
         ("这里的服务很好", "gbk"),
+        ("12 µm at 4 °C", "cp1252"),
+        ("naïve £5", "cp1252"),
         ("Length (µm)", "cp1252"),
         ("£5 is too much", "cp1252"),
     ],
@@ -157,7 +159,9 @@ def test_a_row_keeps_its_cells_as_written_and_leaves_out_empty_ones(read):
         ("id,text\n", {}, "no rows below"),
         ("", {}, "holds no rows"),
         ("5.1,3.5,1.4,setosa\n4.9,3.0,1.4,setosa\n", {}, "Add a header"),
-        ('id,text\n1,"open\n2,b\n', {}, "Row 2 opens a quote"),
+        ('id,text\n1,"open\n2,"b, c"\n', {}, "Row 2 opens a quote"),
+        ('id,text\n1,"a, b"\n2,"cut', {}, "Row 3 opens a quote"),
+        ('text,label\na,"dog\nb,cat\n', {}, "Row 2 opens a quote"),
     ],
 )
 def test_a_table_that_cannot_be_read_says_why(read, data, columns, message):
