@@ -9,7 +9,7 @@ from al_engine import features
 from al_engine.data import DOWNLOADING, Ids, ModelInfo
 from pickwise.jobs import health
 from pickwise.jobs.models import LIVE, Job
-from pickwise.labeling import rankings
+from pickwise.labeling import evidence, rankings
 from pickwise.labeling.models import Ranking
 from pickwise.learning import engine_files
 from pickwise.learning.models import serving_version
@@ -52,14 +52,14 @@ def may_download(pool: Pool) -> bool:
 
 def similar(pool: Pool, sample: Sample, count: int) -> list[Sample]:
     """Its nearest neighbours in the model's features. Empty until the model has seen it."""
-    version = serving_version(pool)
-    # A check's neighbours would give its prediction away.
-    if version is None or sample.pk in pool.check_ids:
+    version, hidden = serving_version(pool), set(evidence.hidden(pool))
+    # Its neighbours would give a hidden guess away.
+    if version is None or sample.pk in hidden:
         return []
     ids = features.nearest(
         engine_files.fetch(pool), version.info.version, sample.pk, count, among=_likeliest(pool, sample)
     ).tolist()
-    found = Sample.objects.exclude(role=Sample.Role.CHECK).in_bulk(ids)
+    found = Sample.objects.in_bulk(set(ids) - hidden)
     return [found[pk] for pk in ids if pk in found]
 
 
