@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, assume, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from scipy.stats import binom
@@ -45,8 +45,10 @@ class World(RuleBasedStateMachine):
     false = defaultdict(list)
     ada = None
 
-    @initialize(noise=st.sampled_from([0.1, 0.3]), audit=st.sampled_from([10, 0]))
-    def make_pool(self, noise, audit):
+    @initialize(noise=st.sampled_from([0.1, 0.3]), audit=st.sampled_from([10, 0]), varied=st.integers(0, 99))
+    def make_pool(self, noise, audit, varied):
+        # Hypothesis begins with its simplest example, which repeats one rule.
+        assume(varied)
         # Not drawn, as Hypothesis repeats its draws, and each pool needs random samples of its own.
         number = Pool.objects.count()
         self.random, self.noise = np.random.default_rng(number), noise
@@ -225,8 +227,12 @@ class World(RuleBasedStateMachine):
 
     def teardown(self):
         # A replay gets another pool, so Hypothesis may not fail again, and then doesn't show the failure.
-        if isinstance(sys.exception(), Exception):
+        if hasattr(self, "folder") and isinstance(sys.exception(), Exception):
             traceback.print_exc()
+        elif hasattr(self, "folder"):
+            # Every pool ends as a real one does, so that each tests a bound.
+            self.finish(0.35)
+            self.bounds_hold()
         if hasattr(self, "folder"):
             self.folder.cleanup()
             for kind, outcomes in self.outcomes.items():
@@ -243,7 +249,7 @@ def test_no_figure_is_false_more_often_than_its_level(monkeypatch):
     run_state_machine_as_test(
         seed(1)(World), settings=settings(**chosen, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     )
-    assert {"accuracy", "share"} <= World.false.keys()
+    assert {"accuracy", "share", "bound"} <= World.false.keys()
     for kind, pools in World.false.items():
         rates, counts = zip(*pools, strict=True)
         print(f"{kind}: {sum(counts):,} figures in {len(pools)} pools, {np.mean(rates):.1%} false")
