@@ -15,6 +15,7 @@ from pickwise.labeling.submitting import Row, submit
 from pickwise.learning import finishing, schedule
 from pickwise.learning.control import configure
 from pickwise.pools import batches
+from pickwise.pools.samples import NewSample, add_samples
 from tests.factories import api_for, browser_for, make_user, run_jobs
 from tests.made_up_texts import add_texts, text_pool
 
@@ -99,7 +100,10 @@ def test_a_class_that_the_model_misses_is_named_before_its_labels_are_given_and_
     assert (worst["name"], worst["checks"], worst["missed"]) == ("z", missed, missed)
     assert warning in scene.page.get(scene.report).text
 
+    assert not scene.api.get(scene.test).json()["outdated"]
     scene.api.post(scene.url + "classes/", {"names": ["y"]})
+    assert scene.api.get(scene.test).json()["outdated"]
+    assert "the classes added since" in scene.page.get(scene.pages + "finish/").text
     assert "says nothing of any other" in scene.page.get(scene.report).text
 
 
@@ -117,6 +121,17 @@ def test_finish_says_who_the_checks_wait_for_and_a_failure_says_why():
     report = scene.page.get(scene.report).text
     assert "60 had a label, and were waiting" in report
     assert "found no mistake" not in report
+
+
+def test_an_audit_that_passes_over_checks_says_so_and_counts_them_after_the_test():
+    scene = Scene("bcd" * 300)
+    scene.start(checks=250)
+    scene.label(40, audit_only=True)
+    assert "are checks just now" in scene.api.get(scene.url + "estimate/").json()["why_not"]
+    scene.label(250)
+    scene.conclude()
+    run_jobs("refresh")
+    assert scene.api.get(scene.url + "estimate/").json()["accuracy"]["value"] == 1
 
 
 def test_checks_confirmed_from_an_earlier_export_vouch_for_nothing_and_are_asked_again():
@@ -166,6 +181,31 @@ def test_imported_labels_measure_a_saved_head_that_has_forgotten_them(audit_perc
     scene.pool.refresh_from_db()
     finishing.export_model(scene.pool, tmp_path / "model", onnx=False)
     assert f"{accuracy['value']:.1%}" in (tmp_path / "model" / "MODEL_CARD.md").read_text()
+
+
+def test_learnt_copies_of_audit_samples_are_told_apart_from_new_content(tmp_path):
+    scene = Scene("bcdfg" * 120, taught=0, noise=0.6)
+    again = scene.pool.samples.order_by("pk").values_list("key", "digest", "content__text")[:300]
+    add_samples(pool=scene.pool, samples=[NewSample(key + "+", digest, "", 0, 0, text) for key, digest, text in again])
+    scene.teach(scene.pool.samples.values_list("key", flat=True))
+    found = scene.api.get(scene.url + "estimate/").json()
+    new = found["accuracy_without_copies"]
+    assert new["low"] < 0.52 < new["high"]
+    assert found["accuracy"]["low"] > 0.52
+    scene.pool.refresh_from_db()
+    finishing.export_model(scene.pool, tmp_path / "model", onnx=False)
+    for text in (scene.page.get(scene.pages).text, (tmp_path / "model" / "MODEL_CARD.md").read_text()):
+        assert f"exact copy of {found['copies']} of" in text
+        assert f"{new['value']:.1%}" in text
+
+
+def test_an_audit_sample_in_review_has_no_neighbours_to_give_its_guess_away():
+    scene = Scene()
+    (served,) = scene.api.post(scene.url + "next/", {"audit_only": True}).json()["samples"]
+    similar = f"{scene.url}samples/{served['id']}/similar/"
+    assert scene.api.get(similar).json()
+    scene.api.post(scene.url + "labels/", {"labels": [{"sample": served["id"], "action": "unsure"}]})
+    assert scene.api.get(similar).json() == []
 
 
 def test_labels_imported_after_the_model_was_exported_are_not_evidence_even_for_new_samples(tmp_path):

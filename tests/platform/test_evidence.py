@@ -221,6 +221,15 @@ def test_a_few_added_samples_suspend_the_figure_until_their_share_is_audited(sce
     assert scene.estimate()["accuracy"]["low"] < SIZE / (SIZE + 130) < scene.estimate()["accuracy"]["high"]
 
 
+def test_a_long_audit_takes_in_samples_that_are_added_with_their_labels(scene, monkeypatch):
+    monkeypatch.setattr(auditing, "HELD_OUT_AT_ONCE", 30)
+    scene.audit()
+    add_rows(scene.pool, added := range(SIZE, SIZE + 300))
+    submit(pool=scene.pool, user=None, rows=[Row(key=str(n), label=truth(n)) for n in added], via=Via.FILE)
+    assert scene.audit() == []
+    scene.assert_true()
+
+
 def test_with_many_skips_the_page_gives_a_range_and_a_way_back(scene):
     scene.audit(say=lambda key: {"action": "skip"} if truth(key) == "dog" else {"label": "cat"})
     assert scene.estimate()["accuracy"]["low"] < 0.75

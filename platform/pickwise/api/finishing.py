@@ -50,6 +50,8 @@ class EstimateSerializer(Serializer):
     why_not = serializers.CharField(allow_blank=True, help_text="Why there is no accuracy, if there is none.")
     answers = serializers.IntegerField(help_text="The audit samples that it rests on.")
     unknown = serializers.IntegerField(help_text="Audit samples without an answer. They widen the intervals.")
+    copies = serializers.IntegerField(help_text="How many of the answers are about exact copies of training samples.")
+    accuracy_without_copies = ShareSerializer(allow_null=True, help_text="What to expect on new content.")
     advice = serializers.CharField(allow_blank=True)
     curve = PointSerializer(many=True)
     confusions = ConfusionSerializer(many=True)
@@ -88,13 +90,17 @@ class CertificationSerializer(serializers.ModelSerializer[Certification]):
     warnings = serializers.ListField(
         child=serializers.CharField(), read_only=True, default=list, help_text="Classes that the model mostly misses."
     )
+    outdated = serializers.SerializerMethodField(help_text="Whether a class has come that its bound doesn't cover.")
 
     class Meta:
         model = Certification
         fields = [
             *("id", "state", "max_error", "confidence", "attempt", "model", "training_labels", "population"),
-            *("checks", "waiting_for", "warnings", "report", "error", "started_at", "ended_at"),
+            *("checks", "waiting_for", "warnings", "outdated", "report", "error", "started_at", "ended_at"),
         ]
+
+    def get_outdated(self, instance: Certification) -> bool:
+        return certifying.is_outdated(instance)
 
     def to_representation(self, instance: Certification) -> dict[str, Any]:
         found, total = super().to_representation(instance), {"total": len(instance.places)}

@@ -55,6 +55,12 @@ def hold_out(pool: Pool, drawn: Sequence[Sample]) -> None:
 def hold_out_labelled(pool: Pool) -> None:
     """For when an audit is asked for, and the reserve has no sample left to label. Needs the pool's lock."""
     hold_out(pool, list(reserve(pool).exclude(role=Sample.Role.CHECK)[:HELD_OUT_AT_ONCE]))
+    close_gaps(pool)
+
+
+def close_gaps(pool: Pool) -> None:
+    """Draw those before the last audit sample that were checks then, or were added later. Needs the pool's lock."""
+    hold_out(pool, list(reserve(pool).filter(role=Sample.Role.AUDIT).reverse()[:1]))
 
 
 def draw_if_labelled(pool: Pool) -> None:

@@ -26,7 +26,7 @@ from pickwise.labeling.consensus import Entry, Standing, Verdict, standing, verd
 from pickwise.labeling.models import IN_BULK, Action, Event, Ranking, Via
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.pools.classes import Classes
-from pickwise.pools.models import MAY_HAVE_A_LABEL, WANTED, Pool, Sample, Source
+from pickwise.pools.models import LEARNT_FROM, MAY_HAVE_A_LABEL, WANTED, Pool, Sample, Source
 from pickwise.prepared import prepared
 
 Status, Role = Sample.Status, Sample.Role
@@ -61,6 +61,15 @@ def kept_from_guess_filters(pool: Pool) -> Ids:
 
 def kept_from_grid(pool: Pool) -> Ids:
     return np.concatenate([bulk.integer_columns(reserve(pool), "pk")[0], np.array(pool.check_ids, np.int64)])
+
+
+def copies_of_training_samples(pool: Pool) -> Ids:
+    """The audit samples that have an exact copy with a label that the model learns from."""
+    audited = reserve(pool).filter(role=Role.AUDIT).order_by()
+    # No status is named, so that the query goes by the index of contents.
+    copies = Sample.objects.filter(pool=pool, digest__in=audited.values("digest"), role__in=LEARNT_FROM)
+    learnt = set(copies.exclude(source__in=("", Source.MODEL)).values_list("digest", flat=True).distinct())
+    return np.array([pk for pk, digest in audited.values_list("pk", "digest") if digest in learnt], np.int64)
 
 
 def note_guesses_left(pool: Pool, through: int) -> None:

@@ -12,7 +12,7 @@ from al_engine.assurance.estimates import Mask, Share
 from al_engine.data import Ids, Predictions
 from pickwise import bulk
 from pickwise.labeling import rankings
-from pickwise.labeling.evidence import Evidence, reserve
+from pickwise.labeling.evidence import Evidence, copies_of_training_samples, reserve
 from pickwise.labeling.rankings import NO_CLASS
 from pickwise.learning import history, shares
 from pickwise.learning.shares import ClassShare
@@ -44,6 +44,9 @@ class Estimate:
     answers: int
     unknown: int = 0
     accuracy: Share | None = None
+    # How many of the answers are about exact copies of training samples, and the accuracy on the others.
+    copies: int = 0
+    accuracy_without_copies: Share | None = None
     why_not: str = ""
     advice: str = ""
     curve: list[Point] = field(default_factory=list)
@@ -55,6 +58,19 @@ class Estimate:
     @property
     def has_many_unknown(self) -> bool:
         return self.unknown > FEW_UNKNOWN * (self.answers + self.unknown)
+
+    @property
+    def about_copies(self) -> str:
+        """Copies are part of the pool, so they count. But they say nothing of how the model does on new content."""
+        if not self.copies:
+            return ""
+        said = f"The model has learnt an exact copy of {self.copies:,} of the {self.answers:,} audit samples."
+        if not (rest := self.accuracy_without_copies):
+            return f"{said} Its accuracy on new content isn't known."
+        return (
+            f"{said} On the others, which stand for new content, its accuracy is {rest.value:.1%} "
+            f"(95% interval {rest.low:.1%} to {rest.high:.1%})."
+        )
 
     @property
     def unseen_share(self) -> float:
@@ -108,10 +124,13 @@ class Audit:
         names = {pk: label_class.name for pk, label_class in self.classes.by_id.items()}
         mistakes = Counter(zip(self.members.labels[wrong], self.predictions[wrong], strict=True))
         curve, advice = self._curve(used, count)
+        new = self.right[used & ~np.isin(self.members.ids, copies_of_training_samples(self.pool))]
         return Estimate(
             answers=answers,
             unknown=count - answers,
             accuracy=estimates.share(int(self.right[used].sum()), answers, count - answers),
+            copies=answers - len(new),
+            accuracy_without_copies=estimates.share(int(new.sum()), len(new), count - answers) if len(new) else None,
             advice=advice,
             curve=curve,
             confusions=[
@@ -161,7 +180,9 @@ class Audit:
         if len(members.ids) < least:
             return f"This pool is too small to spare the {least} random samples that an estimate needs."
         why = f"{asked} random audit samples have been drawn and labelled, and an estimate needs {least}."
-        if asked >= least and (self._has_grown() or not members.drawn[: np.flatnonzero(members.asked)[-1]].all()):
+        if asked >= least and self.pool.checking and not self._has_grown():
+            why = "Some of the random samples are checks just now. They count once the test on Finish is over."
+        elif asked >= least and (self._has_grown() or not members.drawn[: np.flatnonzero(members.asked)[-1]].all()):
             why = "Samples were added to the pool lately, and their share of the audit samples needs labels first."
         elif asked >= least:
             why = "Too many audit samples are waiting for an answer. An estimate without them could be biased."

@@ -13,7 +13,7 @@ from pickwise import bulk
 from pickwise.accounts.models import User
 from pickwise.jobs import queueing
 from pickwise.jobs.models import Job
-from pickwise.labeling import class_lists, leasing, rankings
+from pickwise.labeling import auditing, class_lists, leasing, rankings
 from pickwise.labeling.models import Action, Event
 from pickwise.labeling.rankings import Best
 from pickwise.learning import judging
@@ -108,6 +108,13 @@ def warnings(certification: Certification, checks: Checks) -> list[str]:
     return judging.judge(certification, checks)["warnings"] if checks.counts()["settled"] else []
 
 
+def is_outdated(certification: Certification) -> bool:
+    """Whether its labels stand, but a class has been added or brought back since their test."""
+    if certification.state != State.PASSED or not certification.classes:
+        return False
+    return not class_lists.tells_apart(certification.classes, Classes(certification.pool))
+
+
 def conclude(certification: Certification) -> None:
     """Run the test, once, and label what passes."""
     pool = certification.pool
@@ -167,6 +174,7 @@ def _end(certification: Certification, state: State) -> None:
     certification.save(update_fields=["looked_at", "state", "ended_at", "report", "error"])
     # The test is over, so the model may learn from their labels. A later one draws fresh checks.
     checks_of(pool).update(role=Sample.Role.TRAIN)
+    auditing.close_gaps(pool)
     pool.checking = False
     pool.save(update_fields=["checking"])
     queueing.ensure("refresh", pool_id=pool.pk)

@@ -128,7 +128,7 @@ def _export(
             )
         if found and estimate.unknown:
             accuracy += f" The interval allows for {estimate.unknown:,} more that had no answer."
-        return {"Pool": current.pool.name, "Accuracy": accuracy}
+        return {"Pool": current.pool.name, "Accuracy": f"{accuracy} {estimate.about_copies}".strip()}
 
     names = {pk: label_class.name for pk, label_class in classes.by_id.items()}
     try:

@@ -3,7 +3,7 @@ from django.shortcuts import get_object_or_404
 
 from pickwise.api.finishing import CertificationSerializer
 from pickwise.jobs.models import Job
-from pickwise.labeling import class_lists, progress, reviewing, skips
+from pickwise.labeling import progress, reviewing, skips
 from pickwise.learning import certifying
 from pickwise.learning.audit import Audit
 from pickwise.learning.models import Certification, model_archive
@@ -36,6 +36,7 @@ def finish(request: HttpRequest, access: Access) -> Context:
         "forecasts": [] if under_way else certifying.forecasts(audit),
         "attempt": certifying.next_attempt(pool),
         "past": past,
+        "outdated": list(filter(certifying.is_outdated, past)),
         "suspects": reviewing.suspects(pool).count(),
         "is_packed": storage.exists(model_archive(pool)),
         **{name.replace("-", "_"): job for name, job in latest.items()},
@@ -51,6 +52,6 @@ def report(request: HttpRequest, access: Access, id: int) -> Context:
         "report": found,
         "tests": found["tests"],
         "mistakes": found["errors"] - found["unresolved"],
-        "outdated": certification.classes and not class_lists.tells_apart(certification.classes, Classes(access.pool)),
+        "outdated": certifying.is_outdated(certification),
         "rate": found["errors"] / max(found["checks"], 1),
     }
