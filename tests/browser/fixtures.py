@@ -16,7 +16,7 @@ def chromium():
     # Playwright keeps an event loop running in this thread, which Django takes for async code.
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        browser = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET_CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=[*QUIET_CHROMIUM, "--disable-gpu"])
         yield browser
         browser.close()
 

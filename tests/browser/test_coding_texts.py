@@ -45,6 +45,7 @@ def upload(page, text):
     expect(page.locator("#columns-dialog")).to_be_visible()
 
 
+@pytest.mark.long
 def test_a_csv_of_texts_is_coded_from_upload_to_export(new_page, pickwise):
     api, truth = pickwise.admin, answers(150)
     page = new_page(pickwise.url, "ada")

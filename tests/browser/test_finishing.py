@@ -24,6 +24,7 @@ def label(page, count, truth=lambda key: key[0]):
     all_saved(page)
 
 
+@pytest.mark.long
 def test_from_an_empty_pool_to_a_finished_one_and_its_export(new_page, live_server, tmp_path):
     with zipfile.ZipFile(tmp_path / "digits.zip", "w") as archive:
         for key, data in digits(400, (0, 1)).items():

@@ -17,6 +17,7 @@ from tests.installation import Api, Installation, wait_until, write_files
 from tests.servers import Postgres
 from tests.team import need_servers
 
+pytestmark = pytest.mark.long
 POOL = "pools/digits/"
 EXPORTS = {"digits": ["csv", "jsonl", "history", "folders"], "answers": ["csv", "jsonl"]}
 ANSWERS = 'id,zone,answer,age\n1,north,Très bien 👍,1.50\n2,south,,40\n3,east,"Two\nlines",\n'

@@ -7,10 +7,10 @@ from functools import cache
 from io import BytesIO
 
 import numpy as np
-from mlxtend.data import mnist_data
 from PIL import Image, ImageDraw
 
 from al_engine import Config, Labels, Samples
+from tests.digits import mnist
 
 
 def png(image):
@@ -54,7 +54,7 @@ class Pool:
 
 @cache
 def digit_files():
-    pixels, classes = mnist_data()
+    pixels, classes = mnist()
     order = np.random.default_rng(0).permutation(len(classes))
     return [png(Image.fromarray(pixels[i].reshape(28, 28).astype(np.uint8))) for i in order], classes[order]
 

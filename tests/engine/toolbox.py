@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 import torch
-from mlxtend.data import mnist_data
 from torch import nn
 from torch.nn import functional as F
 
@@ -15,6 +14,7 @@ from al_engine.training.augment import Augmentation, Noise
 from al_engine.training.recipe import Recipe
 from al_engine.training.runs import train
 from al_engine.training.schedule import Schedule, TrainingSet
+from tests.digits import mnist
 
 CPU = find_hardware("cpu")
 # Each option, turned on.
@@ -27,7 +27,7 @@ EVERY_OPTION = [
 
 @cache
 def digits(form):
-    pixels, classes = mnist_data()
+    pixels, classes = mnist()
     order = np.random.default_rng(0).permutation(len(classes))[:1000]
     small = F.avg_pool2d(torch.tensor(pixels[order]).float().view(-1, 1, 28, 28), 2)
     if form == "images":

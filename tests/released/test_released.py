@@ -37,6 +37,7 @@ def assert_same_exports(now, then):
         assert [{column: new[column] for column in old} for old, new in zip(before, after, strict=True)] == before
 
 
+@pytest.mark.long
 def test_its_home_opens_whole_and_learns_on(pickwise):
     assert_same_exports(pickwise, pickwise)
     if (backup := pickwise.folder / "backup.tar.gz").exists():
