@@ -39,7 +39,7 @@ BATCH_SECONDS = 0.15
 SQLITE_PAUSE_SECONDS = 0.12
 PAUSE_SECONDS = 0.02
 # An import's transactions are longer, since each commit rewrites pages all over the indexes.
-IMPORT_SECONDS = 0.45
+IMPORT_SECONDS = 0.3
 FIRST_IMPORT_ROWS, MIN_IMPORT_ROWS = 5000, 1000
 
 
