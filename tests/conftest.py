@@ -1,4 +1,6 @@
 import pytest
+from django.core.management.color import no_style
+from django.db import connection
 
 pytest_plugins = ["tests.browser.fixtures"]
 
@@ -7,3 +9,14 @@ pytest_plugins = ["tests.browser.fixtures"]
 def _own_storage(settings, tmp_path_factory):
     """Pool ids repeat between tests, so each test gets a storage folder of its own."""
     settings.MEDIA_ROOT = tmp_path_factory.mktemp("storage")
+
+
+@pytest.fixture(autouse=True)
+def _same_sample_ids(request):
+    """The engine's random choices follow the ids, which would otherwise depend on the tests that ran before."""
+    if request.node.get_closest_marker("django_db") or {"db", "transactional_db"} & set(request.fixturenames):
+        request.getfixturevalue("db")
+        sequence = {"table": "pools_sample", "column": "id"}
+        with connection.cursor() as cursor:
+            for statement in connection.ops.sequence_reset_by_name_sql(no_style(), [sequence]):
+                cursor.execute(statement)

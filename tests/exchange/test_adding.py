@@ -136,7 +136,7 @@ def test_metadata_goes_to_the_samples_under_the_prefix(empty, add, tmp_path):
 
 def test_metadata_that_cannot_be_read_adds_nothing(empty, add, tmp_path):
     with pytest.raises(InputError, match="Row 2"):
-        add({"1.png": picture(1)}, table=write_files(tmp_path, {"t.csv": b'file,depth\n1.png,"5'}) / "t.csv")
+        add({"1.png": picture(1)}, table=write_files(tmp_path, {"t.csv": b'"file","depth"\n1.png,"5'}) / "t.csv")
     assert not empty.samples.exists()
 
 

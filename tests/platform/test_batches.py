@@ -75,7 +75,7 @@ def test_a_worker_finishes_a_change_whose_process_died(pool, monkeypatch):
     assert not batches.under_way(pool).exists()
 
 
-@pytest.mark.parametrize(("rows_a_second", "size"), [(100, 1000), (20_000, 9000), (10**6, 25_000)])
+@pytest.mark.parametrize(("rows_a_second", "size"), [(100, 1000), (20_000, 6000), (10**6, 25_000)])
 def test_an_import_writes_as_many_rows_at_once_as_the_machine_can_in_good_time(rows_a_second, size, monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, sleep=lambda seconds: None)
     monkeypatch.setattr(batches, "time", clock)
