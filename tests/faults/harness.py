@@ -7,6 +7,7 @@ import time
 import zlib
 from collections import Counter
 from contextlib import suppress
+from operator import itemgetter
 
 import safetensors.numpy
 
@@ -27,6 +28,9 @@ for number in range({CLIENTS + 1}):
 KILLS = ["kill_web", "kill_in_training", "kill_in_ranking_publish", "kill_in_model_publish", "kill_in_import"]
 MISHAPS = ["fill_disk", "delete_cached_file", "corrupt_cached_file", "spoil_idle_pool", "delete_pool", "merge_classes"]
 FAULTS = {Laptop: [*KILLS, "kill_supervisor", *MISHAPS], Servers: [*KILLS, "kill_redis", "kill_postgres", *MISHAPS]}
+
+
+said = itemgetter("user", "sample", "label")
 
 
 class Harness:
@@ -79,13 +83,25 @@ class Harness:
         while page["next"]:
             events += (page := self.api("GET", POOL + f"events/?limit=10000&cursor={page['cursor']}"))["results"]
         assert [event["sequence"] for event in events] == list(range(1, len(events) + 1))
-        logged = Counter((e["user"], e["sample"], e["label"]) for e in events if e["action"] == "label")
+        logged = Counter(map(said, (event for event in events if event["action"] == "label")))
         assert logged == Counter(label for annotator in self.annotators for label in annotator.acknowledged)
-        assert set(logged.values()) == {1}
-        served = Counter(sample for annotator in self.annotators for sample in annotator.served)
+        outdated = self.audited_during_merges(events)
+        assert set((logged - Counter(map(said, outdated))).values()) == {1}
+        asked_again = {event["sample"] for event in outdated}
+        served = Counter(sample for annotator in self.annotators for sample in annotator.served - asked_again)
         assert max(served.values()) == self.overlap
         assert not self.setup.query("SELECT name, error FROM jobs_job WHERE state = 'failed'"), self.setup.logs()
         return len(logged)
+
+    def audited_during_merges(self, events):
+        """Once the merge is undone, these answers can't tell its classes apart, so their samples are served again."""
+        audits = {pk for (pk,) in self.setup.query("SELECT id FROM pools_sample WHERE pool_id = 1 AND role = 'audit'")}
+        found, merged = [], False
+        for event in events:
+            merged = {"merge": True, "unmerge": False}.get(event["action"], merged)
+            if merged and event["sample"] in audits:
+                found.append(event)
+        return found
 
     def check_ranking(self):
         """The published row names a whole file, which scores what the row says it does."""
