@@ -5,6 +5,14 @@ from django.db import connection
 pytest_plugins = ["tests.browser.fixtures"]
 
 
+def pytest_collection_modifyitems(items):
+    """xdist runs only one of the tests that share an id, as schemathesis's do under pytest 9.2."""
+    for item in items:
+        if "[" in item.name and "[" not in item.nodeid:
+            item._id = item.parent.id.child(item.name)
+    assert len({item.nodeid for item in items}) == len(items)
+
+
 @pytest.fixture(autouse=True)
 def _own_storage(settings, tmp_path_factory):
     """Pool ids repeat between tests, so each test gets a storage folder of its own."""
